@@ -1,0 +1,1 @@
+"""The bake itself: arrays in, arrays out. Nothing here imports bpy."""

@@ -1,0 +1,1 @@
+"""Charts, their packing into pages, and the texels that they cover."""

@@ -1,0 +1,102 @@
+"""Charts: the flat pieces that the surface is cut into, before they are sized and packed."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..pool import Pool, starts_of, whole_spans
+from ..scene import Array
+from .flatten import flatten
+from .overlap import overlapping
+from .piece import Piece, piece_of
+from .segment import segment
+from .surface import Surface
+from .topology import connected, grouped, same_label, sums_by
+
+_PIECE_TRIANGLES = 1 << 15
+
+
+class Charts(NamedTuple):
+    """A receiver's charts are consecutive."""
+
+    label: Array  # (triangles,) int32 each triangle's chart
+    uvs: Array  # (triangles, 3, 2) float32; in metres from the chart's corner, until packing makes them texels
+    outline: Array  # (triangles, 3) bool for each edge
+
+
+def _by_piece(pool: Pool, surface: Surface, chart_piece: Callable[[slice], Charts]) -> Charts:
+    parts = pool.map(chart_piece, whole_spans(surface.first_triangle, _PIECE_TRIANGLES), share=0.8)
+    firsts = starts_of([part.label.max() + 1 for part in parts])
+    return Charts(
+        np.concatenate([part.label + first for part, first in zip(parts, firsts, strict=False)], dtype=np.int32),
+        np.concatenate([part.uvs for part in parts], dtype=np.float32),
+        np.concatenate([part.outline for part in parts]),
+    )
+
+
+def _charts(labels: Array, uvs: Array, inner: Array) -> Charts:
+    return Charts(labels, uvs.view(np.float64).reshape(-1, 3, 2), ~inner.reshape(-1, 3))
+
+
+def dominant_axis_charts(pool: Pool, surface: Surface, texel: Array, longest: Array) -> Charts:
+    """Few charts, none overlapping itself. Each receiver has a `texel` size and a `longest` chart, in metres."""
+
+    def chart_piece(span: slice) -> Charts:
+        piece, receiver = piece_of(surface, span), surface.receiver[span]
+        labels = segment(piece, surface.normals.take(surface.corners[span].ravel(), axis=0), texel[receiver])
+        return _flatten_and_split(piece, labels, longest[receiver])
+
+    return _by_piece(pool, surface, chart_piece)
+
+
+def face_charts(pool: Pool, surface: Surface) -> Charts:
+    """One chart for each face."""
+
+    def chart_piece(span: slice) -> Charts:
+        piece = piece_of(surface, span)
+        return _flatten_and_split(piece, piece.faces, np.full(len(piece.faces), np.inf))
+
+    return _by_piece(pool, surface, chart_piece)
+
+
+def uv_islands(pool: Pool, surface: Surface, uvs: Array) -> Charts:
+    """The charts that the given (triangles, 3, 2) UVs already have."""
+
+    def chart_piece(span: slice) -> Charts:
+        piece = piece_of(surface, span, uvs[span])
+        labels = connected(piece.twins, np.ones(len(piece.twins), np.bool_), piece.faces)
+        return Charts(labels, uvs[span], ~same_label(piece.twins, labels).reshape(-1, 3))
+
+    return _by_piece(pool, surface, chart_piece)
+
+
+def _flatten_and_split(piece: Piece, labels: Array, longest: Array) -> Charts:
+    uvs = np.empty(len(piece.twins), complex)
+    unsettled = np.arange(len(labels))
+    while True:
+        order, first = grouped(labels)
+        inner = same_label(piece.twins, labels)
+        charts = np.flatnonzero(np.bincount(labels[unsettled]))
+        folded = flatten(piece, labels, order, first, inner, charts, uvs)
+        on_outline = ~(inner[0::3] & inner[1::3] & inner[2::3])
+        bad = folded | overlapping(uvs, labels, on_outline, unsettled)
+        bad[labels[np.flatnonzero(uvs.real > np.repeat(longest, 3)) // 3]] = True
+        bad &= piece.faces[order[first[:-1]]] != piece.faces[order[first[1:] - 1]]  # a face cannot be split
+        unsettled = np.flatnonzero(bad[labels])
+        if not len(unsettled):
+            return _charts(labels, uvs, inner)
+        halves = 2 * labels
+        halves[unsettled] += _upper_half(piece, labels, unsettled, uvs)
+        labels = connected(piece.twins, same_label(piece.twins, halves), piece.faces)
+
+
+def _upper_half(piece: Piece, labels: Array, triangles: Array, uvs: Array) -> Array:
+    """For each of the triangles, whether its face is in the second half of its chart, along the chart's length."""
+    faces, leader, face_of = np.unique(piece.faces[triangles], return_index=True, return_inverse=True)
+    sums = sums_by(face_of, np.column_stack([uvs.real.reshape(-1, 3)[triangles].mean(1), np.ones(len(triangles))]))
+    order = np.lexsort((sums[:, 0] / sums[:, 1], labels[triangles[leader]]))
+    _, starts, counts = np.unique(labels[triangles[leader[order]]], return_index=True, return_counts=True)
+    upper = np.empty(len(faces), np.bool_)
+    upper[order] = np.arange(len(faces)) >= np.repeat(starts + counts // 2, counts)
+    return upper[face_of]

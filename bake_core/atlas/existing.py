@@ -1,0 +1,44 @@
+"""UVs that come with the scene: the artist's own, or those of an earlier bake."""
+
+import numpy as np
+
+from ..errors import BakeError
+from ..scene import Array, Scene
+from .charts import Charts
+from .overlap import overlapping
+from .surface import Surface
+
+
+def stored_uvs(scene: Scene, surface: Surface) -> Array:
+    """(triangles, 3, 2) from each receiver's own UVs."""
+    corners = np.concatenate([receiver.uvs for receiver in scene.receivers if receiver.uvs is not None], dtype=np.float32)
+    return corners.take(surface.corners, axis=0)
+
+
+def uv_areas(uvs: Array) -> Array:
+    a, b = uvs[:, 1] - uvs[:, 0], uvs[:, 2] - uvs[:, 0]
+    return np.abs(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / 2
+
+
+def scale_offset(surface: Surface, receiver: int, before: Array | None, after: Array) -> tuple[float, ...]:
+    """The scale and offset that packing gave a receiver's (corners, 2) UVs."""
+    assert before is not None
+    corners = surface.corners[surface.first_triangle[receiver] : surface.first_triangle[receiver + 1]].ravel()
+    before, after = (uvs[corners - surface.first_corner[receiver]].astype(np.float64) for uvs in (before, after))
+    scale = np.ptp(after, axis=0) / np.ptp(before, axis=0)
+    return (*scale.tolist(), *(after.min(0) - scale * before.min(0)).tolist())
+
+
+def check_islands(surface: Surface, charts: Charts, names: list[str]) -> None:
+    """Refuse UVs that cannot hold a lightmap."""
+    remedy = "Unwrap it again, or use the Charts layout."
+    areas = uv_areas(charts.uvs)
+    collapsed = np.bincount(surface.receiver, surface.areas * ~(areas > 0), len(names))
+    unusable = collapsed > 0.01 * np.bincount(surface.receiver, surface.areas, len(names))
+    unusable[surface.receiver[~np.isfinite(areas)]] = True
+    if unusable.any():
+        raise BakeError(f"{names[unusable.argmax()]} has faces without area in its lightmap UVs. {remedy}")
+    edges = charts.uvs.astype(np.float64).view(complex).ravel()
+    overlaps = overlapping(edges, surface.receiver, charts.outline.any(1), np.arange(len(areas)))
+    if overlaps.any():
+        raise BakeError(f"{names[overlaps.argmax()]} has overlapping lightmap UVs. {remedy}")

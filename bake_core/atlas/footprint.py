@@ -1,0 +1,70 @@
+"""The cells of a page that each chart needs: those that it covers, and its padding."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import kernel
+from ..pool import Pool, starts_of, whole_spans
+from ..scene import Array
+from .raster import SLACK, column_range, row_range
+
+_CHUNK = 1 << 15
+
+
+class Grid(NamedTuple):
+    padding: int  # texel centres nearer than this to a chart are its own; 1 is what bilinear filtering reads
+    cell: int  # side of the blocks that charts never share, in texels
+
+    @property
+    def reach(self) -> float:
+        """How far a footprint extends past its chart. A chart's edge then lies on texel centres."""
+        return self.padding - 0.5
+
+    def cells(self, extents: Array) -> Array:
+        return np.ceil((extents + 2 * self.reach - SLACK) / self.cell).astype(np.int64)
+
+
+class Shapes(NamedTuple):
+    """Some charts, ready to be rasterised at any scale."""
+
+    uvs: Array  # (triangles, 3, 2) float32, chart by chart, from each chart's corner
+    first: Array  # (charts + 1,)
+
+
+class Footprints(NamedTuple):
+    sizes: Array  # (charts, 2) width and height in cells
+    first: Array  # (charts + 1,) into `cells`
+    cells: Array  # uint8, row by row
+
+
+def footprints_of(pool: Pool, shapes: Shapes, scales: Array, extents: Array, grid: Grid) -> Footprints:
+    """`scales` takes each chart's two axes to texels, and `extents` is its size after that."""
+    sizes = grid.cells(extents)
+    first = starts_of(sizes[:, 0] * sizes[:, 1])
+    footprints = Footprints(sizes, first, np.zeros(first[-1], np.uint8))
+
+    def rasterise(span: slice) -> None:
+        start, stop = np.searchsorted(shapes.first, [span.start, span.stop])
+        _rasterise(shapes, start, stop, scales, grid.reach, float(grid.cell), np.empty((3, 2)), footprints)
+
+    pool.map(rasterise, whole_spans(shapes.first, _CHUNK))
+    return footprints
+
+
+@kernel
+def _rasterise(
+    shapes: Shapes, start: int, stop: int, scales: Array, reach: float, cell: float, placed: Array, footprints: Footprints
+) -> None:
+    for chart in range(start, stop):
+        width, height = footprints.sizes[chart, 0], footprints.sizes[chart, 1]
+        for triangle in range(shapes.first[chart], shapes.first[chart + 1]):
+            for corner in range(3):
+                for axis in range(2):
+                    placed[corner, axis] = shapes.uvs[triangle, corner, axis] * scales[chart, axis] + reach
+            bottom, top = row_range(placed, reach, cell)
+            for row in range(max(bottom, 0), min(top, height)):
+                left, right = column_range(placed, row, reach, cell)
+                cells = footprints.cells[footprints.first[chart] + row * width :]
+                for column in range(max(left, 0), min(right, width)):
+                    cells[column] = 1

@@ -1,0 +1,53 @@
+"""The atlas's pixels: all pages end to end, so that a texel has one number."""
+
+import numpy as np
+
+from ..pool import starts_of
+from ..scene import Array
+from .existing import uv_areas
+from .layout import Layout
+from .surface import Surface
+
+_TAPS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+
+
+class Atlas:
+    def __init__(self, surface: Surface, layout: Layout) -> None:
+        self.surface, self.layout = surface, layout
+        self.areas = uv_areas(layout.charts.uvs)  # (triangles,) in texels
+        metres, texels = (np.bincount(layout.charts.label, areas) for areas in (surface.areas, self.areas))
+        self.texel = np.sqrt(metres / np.maximum(texels, 1e-9)).astype(np.float32)  # (charts,) side in metres
+        self._first = starts_of(np.square(layout.sides))
+        self.count = int(self._first[-1])
+        self._page = layout.page[surface.receiver]
+
+    def triangles_on(self, page: int) -> Array:
+        return np.flatnonzero(self._page == page)
+
+    def view(self, values: Array, page: int) -> Array:
+        """One page of (texels, ...) values, as a square."""
+        side = self.layout.sides[page]
+        return values[self._first[page] : self._first[page + 1]].reshape(side, side, *values.shape[1:])
+
+    def taps(self, triangles: Array, weights: Array) -> tuple[Array, Array]:
+        """The (points, 4) texels that bilinear filtering reads at barycentric weights, and their shares."""
+        page = self._page[triangles]
+        side = np.array(self.layout.sides)[page, None]
+        position = np.einsum("tc,tca->ta", weights, self.layout.charts.uvs[triangles]) - 0.5
+        cells = np.floor(position)[:, None] + _TAPS
+        shares = 1 - np.abs(position[:, None] - cells)
+        cells = np.clip(cells.astype(np.int64), 0, side[..., None] - 1)
+        return self._first[page, None] + cells[..., 1] * side + cells[..., 0], shares[..., 0] * shares[..., 1]
+
+    def density(self) -> float:
+        """Texels per metre, the median over all texels."""
+        order = np.argsort(self.texel)
+        counts = np.cumsum(np.bincount(self.layout.charts.label, self.areas)[order])
+        return float(1 / self.texel[order[np.searchsorted(counts, counts[-1] / 2)]])
+
+    def corner_uvs(self, spare: list[tuple[float, float]]) -> list[Array]:
+        """Each receiver's (corners, 2) UVs. Faces without texels all go to their page's `spare` position."""
+        surface, sides = self.surface, np.array(self.layout.sides, np.float32)
+        uvs = np.repeat((np.array(spare, np.float32) / sides[:, None])[self.layout.page], np.diff(surface.first_corner), 0)
+        uvs[surface.corners] = self.layout.charts.uvs / sides[self._page, None, None]
+        return np.split(uvs, surface.first_corner[1:-1])

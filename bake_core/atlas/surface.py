@@ -1,0 +1,114 @@
+"""The receivers' triangles, end to end in world space."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import helper, kernel
+from ..pool import starts_of
+from ..scene import Array, Receiver, Scene, transform
+from ..vectors import Vec3, cross, length, load, scale, store, sub
+
+
+class Surface(NamedTuple):
+    """Triangles are wound so that their fronts face out. Those of a face, and of a receiver, are consecutive."""
+
+    positions: Array  # (vertices, 3) float32
+    normals: Array  # (corners, 3) float32 shading normals
+    vertices: Array  # (triangles, 3) int32
+    corners: Array  # (triangles, 3) int32
+    face: Array  # (triangles,) int32, counting up from 0
+    receiver: Array  # (triangles,) int32
+    source: Array  # (triangles,) int32 its number in its own mesh
+    face_normals: Array  # (triangles, 3) float32, zero where there is no area
+    areas: Array  # (triangles,) float32
+    first_triangle: Array  # (receivers + 1,)
+    first_corner: Array  # (receivers + 1,)
+    instance: Array  # (receivers,)
+    lies_on: Array  # (receivers,)
+    mirrored: Array  # (receivers,) bool: its triangles' corners are in reverse order
+
+
+class Receivers(NamedTuple):
+    numbers: list[int]  # among all the scene's
+    scene: Scene  # with only these
+    surface: Surface
+
+
+def real_receivers(scene: Scene, by_vertex: bool) -> Receivers | None:
+    """Those of one kind that have any area."""
+    numbers = [number for number, receiver in enumerate(scene.receivers) if receiver.by_vertex == by_vertex]
+    while numbers:
+        chosen = scene._replace(receivers=[scene.receivers[number] for number in numbers])
+        surface = surface_of(chosen)
+        real = np.diff(surface.first_triangle) > 0
+        if real.all():
+            return Receivers(numbers, chosen, surface)
+        numbers = np.array(numbers)[real].tolist()
+    return None
+
+
+def surface_of(scene: Scene, like: Surface | None = None) -> Surface:
+    """The chosen faces of each receiver, less those without area or with a vertex that is not a number.
+
+    With `like`, the very triangles of that surface, wherever their instances now are.
+    """
+    kept = np.split(like.source, like.first_triangle[1:-1]) if like else [None] * len(scene.receivers)
+    parts = [_place(scene, *pair) for pair in zip(scene.receivers, kept, strict=True)]
+    positions, normals, vertices, corners, new_face, source, face_normals, areas, mirrored = zip(*parts, strict=True)
+    counts = [len(part) for part in source]
+    first_vertex, first_corner = (starts_of([len(part) for part in field]) for field in (positions, normals))
+    receiver = np.repeat(np.arange(len(parts), dtype=np.int32), counts)
+    return Surface(
+        np.concatenate(positions, dtype=np.float32),
+        np.concatenate(normals, dtype=np.float32),
+        np.concatenate(vertices) + first_vertex.astype(np.int32)[receiver, None],
+        np.concatenate(corners) + first_corner.astype(np.int32)[receiver, None],
+        np.cumsum(np.concatenate(new_face), dtype=np.int32) - 1,
+        receiver,
+        np.concatenate(source, dtype=np.int32),
+        np.concatenate(face_normals),
+        np.concatenate(areas),
+        starts_of(counts),
+        first_corner,
+        np.array([receiver.instance for receiver in scene.receivers], np.int32),
+        np.array([receiver.lies_on for receiver in scene.receivers], np.int32),
+        np.array(mirrored),
+    )
+
+
+def _place(scene: Scene, receiver: Receiver, kept: Array | None) -> tuple[Array, ...]:
+    instance = scene.instances[receiver.instance]
+    mesh, linear = scene.meshes[instance.mesh], instance.matrix[:3, :3]
+    positions = transform(instance.matrix, mesh.positions).astype(np.float32)
+    # The cofactors are the inverse transpose up to scale, and exist for an object that is scaled flat too.
+    cofactors = np.array([cross(linear[row - 2], linear[row - 1]) for row in range(3)])
+    mirrored = cofactors[0] @ linear[0] < 0
+    normals = mesh.corner_normals @ (cofactors.T / (np.abs(cofactors).max() or 1) * (-1 if mirrored else 1)).astype("f")
+    corners = np.ascontiguousarray(mesh.triangles[:, ::-1] if mirrored else mesh.triangles)
+    vertices = mesh.corner_vertices[corners]
+    face_normals, areas = np.empty((len(corners), 3), np.float32), np.empty(len(corners), np.float32)
+    _measure(positions, vertices, face_normals, areas, normals)
+    if kept is None:
+        face_areas = np.bincount(mesh.faces, areas)
+        real = np.isfinite(face_areas) & (face_areas > 0)
+        kept = np.flatnonzero((real if receiver.faces is None or receiver.by_vertex else real & receiver.faces)[mesh.faces])
+    new_face = np.diff(mesh.faces[kept], prepend=-1) != 0
+    return positions, normals, vertices[kept], corners[kept], new_face, kept, face_normals[kept], areas[kept], mirrored
+
+
+@kernel
+def _measure(positions: Array, vertices: Array, face_normals: Array, areas: Array, normals: Array) -> None:
+    for index in range(len(vertices)):
+        a, b, c = corner_values(positions, vertices[index])
+        product = cross(sub(b, a), sub(c, a))
+        areas[index] = length(product) / 2
+        store(face_normals[index], scale(product, 0.5 / areas[index] if areas[index] > 0 else 0.0))
+    for index in range(len(normals)):
+        size = length(load(normals[index]))
+        store(normals[index], scale(load(normals[index]), 1 / size) if size > 0 else (0.0, 0.0, 0.0))
+
+
+@helper
+def corner_values(values: Array, indices: Array) -> tuple[Vec3, Vec3, Vec3]:
+    return load(values[indices[0]]), load(values[indices[1]]), load(values[indices[2]])

@@ -1,0 +1,1 @@
+"""Light at plain sample points: lamps, sky, patches, radiosity and the gather."""

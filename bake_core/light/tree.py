@@ -1,0 +1,167 @@
+"""A binary tree over lights, so that a point spends its shadow rays on those that matter to it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import Record, helper, kernel
+from ..sampling import Cube, morton_codes
+from ..scene import Array, Shape
+from ..trace.rays import VECTOR
+from ..vectors import TINY, Vec3, add, along, clamp, dot, length, load, scale, store, sub
+from .shapes import NO_CONE
+
+NODE = np.dtype(
+    [
+        ("centre", VECTOR),  # of a sphere that holds its lights
+        ("radius", np.float32),
+        ("power", np.float32),  # greatest intensity, summed over its lights
+        ("beam", VECTOR),  # nothing shines in direction d unless dot(beam, d) + spill is positive
+        ("spill", np.float32),
+        ("child", np.int32),  # the first of two, or the complement of a light's index
+    ]
+)
+
+
+class LightTree(NamedTuple):
+    lights: Array  # LIGHT
+    nodes: Array  # NODE, the root first
+    distant: bool  # of suns, whose positions are directions
+
+
+def light_trees(lights: Array) -> list[LightTree]:
+    """Suns and local lights get a tree each: a sun outshines all lamps, even where it is shut out."""
+    suns = lights["shape"] == Shape.SUN
+    return [_build(lights[suns == distant], distant) for distant in (True, False) if (suns == distant).any()]
+
+
+def _leaves(lights: Array) -> Array:
+    leaves = np.zeros(len(lights), NODE)
+    shape = lights["shape"]
+    leaves["centre"], leaves["radius"], leaves["spill"] = lights["position"], lights["radius"], 1
+    leaves["power"] = np.abs(lights["color"]).mean(1) * np.where(shape > Shape.FACING_DISK, 4, 1)
+    leaves["child"] = ~np.arange(len(lights))
+
+    triangles = shape == Shape.TRIANGLE
+    leaves["centre"][triangles] += (lights["x"][triangles] + lights["y"][triangles]) / 3
+    leaves["radius"][triangles] *= 0.75
+    one_sided = (shape > Shape.FACING_DISK) & ~triangles
+    leaves["beam"][one_sided], leaves["spill"][one_sided] = lights["axis"][one_sided], 0
+
+    spots = np.flatnonzero((shape <= Shape.FACING_DISK) & (lights["cone"] != NO_CONE))
+    sides = np.linalg.norm([lights[name][spots] for name in ("x", "y", "axis")], axis=2)
+    spots = spots[np.ptp(sides, axis=0) < 1e-3 * sides[2]]  # an uneven scale bends the cone
+    cosine = np.minimum(lights["cone"][spots], 0.9)
+    axes = lights["axis"][spots] / np.linalg.norm(lights["axis"][spots], axis=1, keepdims=True)
+    leaves["beam"][spots], leaves["spill"][spots] = axes / (1 - cosine[:, None]), -cosine / (1 - cosine)
+    return leaves
+
+
+def _build(lights: Array, distant: bool) -> LightTree:
+    leaves = _leaves(lights)
+    codes = morton_codes(Cube.holding(leaves["centre"]), leaves["centre"])
+    order = np.argsort(codes, kind="stable")
+    nodes = np.zeros(2 * len(lights) - 1, NODE)
+    _link_nodes(codes[order], leaves.take(order), np.zeros((len(nodes), 2), np.int64), nodes)
+    return LightTree(lights, nodes, distant)
+
+
+@helper
+def _split_point(codes: Array, first: int, last: int) -> int:
+    """The last index of the lower half, where the highest differing bit changes."""
+    if codes[first] == codes[last]:
+        return (first + last) // 2
+    low, high = first, last
+    while high - low > 1:
+        middle = (low + high) // 2
+        if codes[middle] ^ codes[first] < codes[middle] ^ codes[last]:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _link_nodes(codes: Array, leaves: Array, ranges: Array, nodes: Array) -> None:
+    ranges[0, 1], count = len(codes) - 1, 1
+    for index in range(len(nodes)):
+        first, last = ranges[index, 0], ranges[index, 1]
+        if first == last:
+            nodes[index] = leaves[first]
+            continue
+        split = _split_point(codes, first, last)
+        nodes[index].child = count
+        ranges[count, 0], ranges[count, 1], ranges[count + 1, 0], ranges[count + 1, 1] = first, split, split + 1, last
+        count += 2
+    for index in range(len(nodes) - 1, -1, -1):
+        if nodes[index].child >= 0:
+            _enclose(nodes[index], nodes[nodes[index].child], nodes[nodes[index].child + 1])
+
+
+@helper
+def _enclose(node: Record, a: Record, b: Record) -> None:
+    offset = sub(load(b.centre), load(a.centre))
+    gap = length(offset)
+    low, high = min(-a.radius, gap - b.radius), max(a.radius, gap + b.radius)
+    store(node.centre, along(load(a.centre), offset, (low + high) / (2 * gap + TINY)))
+    node.radius, node.power = (high - low) / 2, a.power + b.power
+    store(node.beam, scale(add(load(a.beam), load(b.beam)), 0.5))
+    node.spill = max(a.spill, b.spill) + length(sub(load(a.beam), load(b.beam))) / 2
+
+
+@helper
+def importance(node: Record, origin: Vec3, normal: Vec3) -> float:
+    """Roughly the node's unshadowed light at a point. It is zero only where that light is."""
+    offset = sub(load(node.centre), origin)
+    squared, radius = dot(offset, offset), np.float64(node.radius)
+    if squared <= radius * radius:
+        return node.power / (0.5 * (squared + radius * radius) + TINY)
+    inverse = 1 / math.sqrt(squared)
+    beam = load(node.beam)
+    received = clamp((dot(normal, offset) + radius) * inverse, 0.0, 1.0)
+    sent = clamp(node.spill + (1.42 * radius * length(beam) - dot(beam, offset)) * inverse, 0.0, 1.0)
+    return node.power * received * sent * inverse * inverse
+
+
+@helper
+def _prominence(node: Record, centre: Vec3, radius: float) -> float:
+    """How much there is to gain from telling the node's two halves apart, near a group of points."""
+    if node.child < 0:
+        return -1.0
+    gap = max(length(sub(load(node.centre), centre)) - radius, node.radius) + TINY
+    return node.power * (node.radius / gap + 0.1) / (gap * gap)
+
+
+@helper
+def choose_cut(nodes: Array, centre: Vec3, radius: float, cut: Array, scores: Array) -> int:
+    """Fill `cut` with nodes that hold each light once, finest near the given sphere. Returns their count."""
+    cut[0], scores[0], count = 0, _prominence(nodes[0], centre, radius), 1
+    while count < len(cut):
+        best = 0
+        for index in range(count):
+            if scores[index] > scores[best]:
+                best = index
+        if scores[best] < 0:
+            break
+        child = nodes[cut[best]].child
+        cut[best], scores[best] = child, _prominence(nodes[child], centre, radius)
+        cut[count], scores[count] = child + 1, _prominence(nodes[child + 1], centre, radius)
+        count += 1
+    return count
+
+
+@helper
+def pick_light(nodes: Array, index: int, origin: Vec3, normal: Vec3, u: float) -> tuple[int, float]:
+    """One light under a node, and the chance that it was picked with, which is 0 if none can shine here."""
+    chance, child = 1.0, nodes[index].child
+    while child >= 0:
+        first, second = importance(nodes[child], origin, normal), importance(nodes[child + 1], origin, normal)
+        if first + second <= 0:
+            return 0, 0.0
+        share = first / (first + second)
+        if u < share or second == 0:
+            u, chance, child = u / share, chance * share, nodes[child].child
+        else:
+            u, chance, child = (u - share) / (1 - share), chance * (1 - share), nodes[child + 1].child
+    return ~child, chance

@@ -1,0 +1,39 @@
+"""What Blender and the worker send each other, besides a Result or a BakeError."""
+
+from typing import NamedTuple
+
+from .scene import Array, Lamp, Scene
+from .settings import Settings
+
+
+class BakeRequest(NamedTuple):
+    scene: Scene
+    settings: Settings
+    scheduler: str = ""  # address of a Dask cluster that lights the texels
+
+
+class Progress(NamedTuple):
+    stage: str
+    done: float  # share of the bake
+
+
+class LiveRequest(NamedTuple):
+    """Start live lighting."""
+
+    scene: Scene
+    settings: Settings
+    view: Array  # (4, 4) world to clip space
+
+
+class LiveChange(NamedTuple):
+    """What differs since the last message. None is no change."""
+
+    view: Array
+    lamps: list[Lamp] | None = None
+    matrices: Array | None = None  # (instances, 4, 4)
+
+
+class LiveFrame(NamedTuple):
+    light: Array  # (side, side, 3)
+    uvs: list[Array] | None  # each receiver's (corners, 2), if they differ from the last frame's
+    stage: str

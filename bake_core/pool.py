@@ -1,0 +1,96 @@
+"""Threads for the kernels, and the progress of the stage that they work on.
+
+Work is always cut the same way, whatever the thread count, so the thread count never changes a result.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+
+from .scene import Array
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+# Told the stage's name, and the share of the whole bake that is done.
+Report = Callable[[str, float], None]
+
+
+def spans(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def whole_spans(starts: Array, size: int) -> list[slice]:
+    """Spans of about `size` items that cut no group. `starts` has each group's first item, then the total."""
+    cuts = np.unique(starts[np.searchsorted(starts, np.append(np.arange(0, starts[-1], size), starts[-1]))]).tolist()
+    return [slice(start, stop) for start, stop in zip(cuts, cuts[1:], strict=False)]
+
+
+def starts_of(counts: Array | list[int]) -> Array:
+    """Where each of consecutive groups begins, then the total."""
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+class Pool:
+    def __init__(self, threads: int = 0, report: Report = lambda stage, done: None) -> None:
+        self.executor = ThreadPoolExecutor(threads or os.cpu_count())
+        self._owner = threading.current_thread()
+        self.seconds: dict[str, float] = {}
+        self._report = report
+        self._stage, self._done, self._goal = "", 0.0, 0.0
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.executor.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def stage(self, name: str, share: float) -> Iterator[None]:
+        """Time a stage that usually takes the given share of a bake."""
+        self._stage, self._goal = name, min(self._done + share, 1.0)
+        self._report(name, self._done)
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
+        self._done = self._goal
+
+    def map(self, function: Callable[[Item], Output], items: Iterable[Item], share: float = 0.0) -> list[Output]:
+        """Call the function on all threads. `share` is how much of the rest of the stage this is."""
+        items = list(items)
+        if threading.current_thread() is self._owner:
+            return self.collect(self.executor.map(function, items), len(items), share)
+        return self._map_nested(function, items)
+
+    def _map_nested(self, function: Callable[[Item], Output], items: list[Item]) -> list[Output]:
+        """Offer the items to idle threads, and do those that none has taken."""
+        if len(items) < 2:
+            return [function(item) for item in items]
+        held = [function]  # cancelled offers linger in the queue, and must not keep its arrays alive
+        offers = [self.executor.submit(lambda item: held[0](item), item) for item in items]
+        done = {index: function(items[index]) for index in reversed(range(len(items))) if offers[index].cancel()}
+        outputs = [done[index] if index in done else offer.result() for index, offer in enumerate(offers)]
+        held.clear()
+        return outputs
+
+    def collect(self, outputs: Iterable[Output], count: int, share: float) -> list[Output]:
+        step = share * (self._goal - self._done) / max(count, 1)
+        collected = []
+        for output in outputs:
+            collected.append(output)
+            self._done += step
+            self._report(self._stage, self._done)
+        return collected
+
+
+class SerialPool(Pool):
+    """For a caller that is itself one of many threads."""
+
+    def map(self, function: Callable[[Item], Output], items: Iterable[Item], share: float = 0.0) -> list[Output]:
+        return [function(item) for item in items]

@@ -1,0 +1,60 @@
+"""Spreading light into the texels around charts and under walls, where bilinear filtering reads it."""
+
+import numpy as np
+
+from ..atlas.texels import NO_CHART
+from ..jit import helper, kernel
+from ..pool import Pool, spans
+from ..scene import Array
+from ..vectors import load, luminance
+
+# A texel's age is the round in which it got its light.
+LIT, BURIED, EMPTY = 0, 254, 255
+
+_UNBURYING_ROUNDS = 2
+_EXTRA_ROUNDS = 3  # past the padding, for mip maps
+_LIT_ANYWAY = 0.25  # of its neighbours' light: such a texel only faces back faces, and is not buried
+_BAND = 64
+
+
+def dilate(pool: Pool, image: Array, age: Array, owner: Array, padding: int) -> None:
+    """Fill a (side, side, channels) page in place. Its first three channels are the light."""
+    for number in range(1, _UNBURYING_ROUNDS + 1 + padding + _EXTRA_ROUNDS):
+        if number == _UNBURYING_ROUNDS + 1:
+            age[age == BURIED] = LIT
+
+        def fill(band: slice, number: int = number) -> None:
+            _fill_round(image, age, owner, number, band.start, band.stop, np.empty(image.shape[2]))
+
+        pool.map(fill, spans(len(image), _BAND))
+
+
+@helper
+def _blend_neighbours(image: Array, age: Array, owner: Array, number: int, x: int, y: int, blend: Array) -> bool:
+    """A harmonic mean: between the two sides of a wall the dark one must win, as a leak shows most there."""
+    total = 0.0
+    for ny in range(max(y - 1, 0), min(y + 2, len(age))):
+        for nx in range(max(x - 1, 0), min(x + 2, len(age))):
+            if age[ny, nx] < number and (owner[y, x] == NO_CHART or owner[y, x] == owner[ny, nx]):
+                weight = (1.0 if nx == x or ny == y else 0.1) / (abs(luminance(load(image[ny, nx]))) + 1e-12)
+                for channel in range(len(blend)):
+                    blend[channel] = (blend[channel] if total else 0.0) + weight * image[ny, nx, channel]
+                total += weight
+    if total:
+        for channel in range(len(blend)):
+            blend[channel] /= total
+    return total > 0
+
+
+@kernel
+def _fill_round(image: Array, age: Array, owner: Array, number: int, start: int, stop: int, blend: Array) -> None:
+    for y in range(start, stop):
+        for x in range(len(age)):
+            if age[y, x] < BURIED or (owner[y, x] == NO_CHART and number <= _UNBURYING_ROUNDS):
+                continue
+            if not _blend_neighbours(image, age, owner, number, x, y, blend):
+                continue
+            if age[y, x] == EMPTY or luminance(load(image[y, x])) < _LIT_ANYWAY * luminance(load(blend)):
+                for channel in range(len(blend)):
+                    image[y, x, channel] = blend[channel]
+            age[y, x] = number

@@ -1,0 +1,59 @@
+"""The output of a bake."""
+
+from typing import NamedTuple
+
+from .errors import Notice
+from .scene import Array
+
+# Names of a page's layers. Every page has the first.
+LIGHT, DIRECTION, OCCLUSION, SHADOWMASK = "light", "direction", "ao", "shadowmask"
+HARMONICS = "sh_0", "sh_x", "sh_y", "sh_z"
+GROUP_PREFIX, UNGROUPED = "group ", "(none)"
+
+
+class Page(NamedTuple):
+    layers: dict[str, Array]  # (side, side, 1, 3 or 4) float32, bottom row first
+    owned: Array  # (side, side) bool: in a chart or its padding
+
+
+class Mapped(NamedTuple):
+    """One receiver's place in the atlas."""
+
+    page: int
+    uvs: Array  # (corners, 2) float32
+    scale_offset: tuple[float, ...] = ()  # in the Existing layout, takes the artist's UVs to these
+
+
+class Division(NamedTuple):
+    """A mesh cut into smaller triangles."""
+
+    corners: Array  # (triangles, 3) of the mesh's triangle that each lies in
+    weights: Array  # (triangles, 3, 3) of those corners, at each of its own
+    vertices: Array  # (triangles, 3) equal where triangles share a vertex
+    faces: Array  # (triangles,) the polygon that each lies in
+
+
+class Colored(NamedTuple):
+    """One receiver's vertex lighting."""
+
+    colors: Array  # (corners, 3), of the division if there is one
+    division: Division | None
+
+
+class Probes(NamedTuple):
+    """A grid in world space. Light for a unit normal is the sum of coefficients times the harmonics' basis."""
+
+    origin: Array  # (3,) of the first probe
+    spacing: float
+    coefficients: Array  # (z, y, x, 9, 3)
+    valid: Array  # (z, y, x) bool; False for one inside a wall, which has its neighbours' light
+
+
+class Result(NamedTuple):
+    pages: list[Page]
+    receivers: list[Mapped | Colored | None]  # None for one without area
+    probes: Probes | None
+    fill: float  # share of the pages that triangles cover
+    density: float  # texels per metre, the median over all texels
+    notices: list[Notice]
+    seconds: dict[str, float]  # for each stage

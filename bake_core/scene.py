@@ -1,0 +1,127 @@
+"""The input of a bake: plain arrays in metres, with colours in scene-linear RGB."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
+
+# Rows of Scene.link_sets that every scene has.
+EVERYTHING, NOTHING = 0, 1
+
+# The three colours of a swatch pixel.
+ALBEDO, EMISSION, TRANSMITTANCE = range(3)
+
+
+class Mesh(NamedTuple):
+    """Geometry in object space."""
+
+    positions: Array  # (vertices, 3) float32
+    corner_vertices: Array  # (corners,) int32
+    corner_normals: Array  # (corners, 3) float32 shading normals
+    triangles: Array  # (triangles, 3) int32 corners
+    faces: Array  # (triangles,) int32 polygon of each triangle, ascending
+
+
+class Skin(NamedTuple):
+    """Where each triangle of a mesh finds its material in the swatches."""
+
+    swatch: Array  # (triangles,) int32
+    uvs: Array  # (triangles, 3, 2) float32, repeating outside 0..1; empty if all its swatches are one pixel
+
+
+class Instance(NamedTuple):
+    """A mesh placed in the world."""
+
+    name: str
+    mesh: int
+    skin: int
+    matrix: Array  # (4, 4) float64, object to world
+    casts_shadow: bool = True
+    bounces: bool = True  # seen by diffuse rays
+    lights: int = EVERYTHING  # link set that its emission reaches
+    blockers: int = EVERYTHING  # link set that shadows its emission
+    group: str = ""  # light group of its emission
+
+
+class Receiver(NamedTuple):
+    """An instance that gets a lightmap."""
+
+    instance: int
+    scale: float = 1.0  # multiplies its texels per metre
+    faces: Array | None = None  # (polygons,) bool; None is all of them
+    uvs: Array | None = None  # (corners, 2) float32: the artist's own, or those of the layout to keep
+    page: int = 0  # in the layout to keep
+    lies_on: int = -1  # for a viewport version of a mesh: the instance that renders in its place
+    by_vertex: bool = False
+    divisible: bool = True  # vertex lighting may add vertices
+
+
+class Shape(IntEnum):
+    SUN = 0
+    SPHERE = 1
+    FACING_DISK = 2  # a point lamp with soft falloff
+    RECTANGLE = 3
+    ELLIPSE = 4
+    TRIANGLE = 5  # of an emissive mesh; two-sided
+    SPECK = 6  # a small one-sided disk, which stands for a brightly lit piece of surface
+
+
+class Lamp(NamedTuple):
+    name: str
+    shape: Shape
+    matrix: Array  # (4, 4) float64; it shines along -Z
+    color: Array  # (3,) colour times watts, or times irradiance for a sun
+    size: tuple[float, float] = (0.0, 0.0)  # radius; a sun's half angle; an area lamp's full width and height
+    spot: tuple[float, float] | None = None  # full angle, blend
+    spread: float = np.pi
+    lights: int = EVERYTHING
+    blockers: int = EVERYTHING
+    group: str = ""
+    direct: bool = True  # False leaves its direct light to the engine, and bakes its bounce
+    masked: bool = False  # it gets a channel of the shadowmask
+
+
+class Sky(NamedTuple):
+    """The world, as a smooth part that gather rays find, and bright peaks that are sampled like suns."""
+
+    radiance: Array  # (rows, columns, 3) float32; row 0 looks down, column 0 along -X, then anticlockwise
+    peak_directions: Array = np.zeros((0, 3))  # (peaks, 3) unit vectors
+    peak_irradiance: Array = np.zeros((0, 3))  # (peaks, 3)
+    peak_radii: Array = np.zeros(0)  # (peaks,) radians
+    group: str = ""
+
+
+class Scene(NamedTuple):
+    meshes: list[Mesh]
+    skins: list[Skin]
+    swatches: list[Array]  # each (height, width, 3 colours, 3) float32
+    instances: list[Instance]
+    receivers: list[Receiver]
+    lamps: list[Lamp]
+    sky: Sky
+    link_sets: Array  # (sets, instances + 1) bool; the last column is for points on no object
+    kept_pages: tuple[int, ...] = ()  # sides of the pages of the layout to keep; empty for a new layout
+
+
+def transform(matrix: Array, positions: Array) -> Array:
+    """Apply a 4x4 matrix in float64."""
+    return positions @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def recentred(scene: Scene) -> tuple[Scene, Array]:
+    """Move the receivers to the origin, where float32 is precise. Returns the scene and its old centre."""
+    centres = []
+    for receiver in scene.receivers:
+        instance = scene.instances[receiver.instance]
+        positions = scene.meshes[instance.mesh].positions
+        centres.append(transform(instance.matrix, np.nan_to_num(positions[:: len(positions) // 64 + 1])).mean(0))
+    shift = np.eye(4)
+    shift[:3, 3] = -np.median(centres, axis=0)
+    instances = [instance._replace(matrix=shift @ instance.matrix) for instance in scene.instances]
+    lamps = [lamp._replace(matrix=shift @ lamp.matrix) for lamp in scene.lamps]
+    return scene._replace(instances=instances, lamps=lamps), -shift[:3, 3]

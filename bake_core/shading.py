@@ -1,0 +1,141 @@
+"""Lighting a sheet of texels: a first estimate everywhere, more samples where it is noisy, then denoising.
+
+Direct light has sharp shadows and is kept apart from the soft light of the sky and the bounces.
+"""
+
+import numpy as np
+
+from .atlas.sheet import Sheet
+from .light.lighting import Lighting
+from .light.patches import NO_PATCH, exact_patches
+from .post.denoise import denoise_sharp, denoise_soft, smooth, soft_cost
+from .quality import Quality
+from .scene import LUMINANCE, Array
+
+_SOFT_RADIUS = 0.06  # of the filter, as a share of the harmonic mean distance to what a texel sees
+_NARROWEST, _WIDEST = 0.5, 8.0  # texels
+_PATCH_RADIUS = 0.45  # of a draft's filter, in patch sides
+_SECOND_PASS = 64 * 211  # moves to other samples than the first pass took
+
+
+def shade_sheet(sheet: Sheet, lighting: Lighting, quality: Quality, moments: int) -> tuple[Array, Array]:
+    """Direct and soft light, each (texels, moments, 3)."""
+    direct, soft = _Direct(sheet, lighting, quality, moments), _Soft(sheet, lighting, moments)
+    direct.add(sheet.all, quality.texel_samples, 0)
+    if quality.gather_rays:
+        soft.add(sheet.all, quality.gather_rays, 0)
+        soft_light = soft.refined(quality, np.abs(direct.mean()[:, 0] @ LUMINANCE))
+    else:
+        soft_light = soft.interpolated()
+    return direct.refined(soft_light[:, 0] @ LUMINANCE), soft_light
+
+
+class _Estimate:
+    """Sums of samples for each texel."""
+
+    def __init__(self, sheet: Sheet, lighting: Lighting, moments: int) -> None:
+        self.sheet, self.lighting, self.moments = sheet, lighting, moments
+        self.total = np.zeros((len(sheet.all), moments, 3), np.float32)
+        self.squares, self.count = np.zeros((2, len(sheet.all)), np.float32)
+
+    def add(self, chosen: Array, count: int, first: int) -> None:
+        raise NotImplementedError
+
+    def mean(self) -> Array:
+        return self.total / self.count[:, None, None]
+
+    def add_wanted(self, wanted: Array, least: int, most: int) -> None:
+        """Give each texel about the `wanted` number of further samples, as a power of two."""
+        levels = np.rint(np.log2(np.clip(wanted, 0.1, most))).astype(np.int8)
+        for level in range(least.bit_length() - 1, most.bit_length()):
+            self.add(np.flatnonzero(levels == level), 1 << level, _SECOND_PASS)
+
+
+class _Direct(_Estimate):
+    def __init__(self, sheet: Sheet, lighting: Lighting, quality: Quality, moments: int) -> None:
+        super().__init__(sheet, lighting, moments)
+        self.quality = quality
+
+    def add(self, chosen: Array, count: int, first: int) -> None:
+        def sample(texels: Array, start: int) -> None:
+            points = self.sheet.anchors.take(texels) if count == 1 else self.sheet.spread_points(texels, count, first + start)
+            light = self.lighting.direct(points, self.quality.lamp_rays, (first + start) * count, self.moments)
+            ones = np.ones(count, np.float32)
+            self.total[texels] += np.einsum("tsc->tc", light.reshape(len(texels), count, -1)).reshape(-1, self.moments, 3)
+            self.squares[texels] += np.square(light[:, 0] @ LUMINANCE).reshape(-1, count) @ ones
+            self.count[texels] += count
+
+        self.sheet.map(sample, chosen, count)
+
+    def refined(self, soft: Array) -> Array:
+        """Sample more where a texel stands out from its neighbours: that is noise, or a shadow's edge."""
+        if not self.total.any():
+            return self.total
+        brightness = self.mean()[:, 0] @ LUMINANCE
+        local = smooth(self.sheet, brightness, 1.0)[0]
+        scale = np.abs(local) + np.abs(soft) + np.float32(1e-20)
+        spread = np.maximum(self.squares / self.count - brightness**2, 0) / self.count
+        roughness = smooth(self.sheet, np.maximum((brightness - local) ** 2, spread) / scale / scale, 1.5)[0]
+        wanted = self.count * (np.sqrt(roughness) / self.quality.direct_noise - 1)
+        self.add_wanted(wanted, 2, self.quality.most_texel_samples)
+        light = self.mean()
+        variance = np.maximum(self.squares / self.count - (light[:, 0] @ LUMINANCE) ** 2, 0) / self.count
+        return denoise_sharp(self.sheet, light, np.sqrt(variance))
+
+
+class _Soft(_Estimate):
+    def __init__(self, sheet: Sheet, lighting: Lighting, moments: int) -> None:
+        super().__init__(sheet, lighting, moments)
+        self.nearness, self.expected = np.zeros((2, len(sheet.all)), np.float32)
+
+    def add(self, chosen: Array, count: int, first: int) -> None:
+        lighting = self.lighting
+
+        def sample(texels: Array, start: int) -> None:
+            points, size = self.sheet.anchors.take(texels), self.sheet.size[texels]
+            light, tally = lighting.gather(points, count, first + start, self.expected[texels], size, self.moments)
+            hot = lighting.from_hot_spots(points, count, first + start, self.moments)
+            brightness = hot[:, 0] @ LUMINANCE
+            # Hot spots are counted as noisy as gather rays of twice their light that hit half the time.
+            tally["squares"] += 2 * count * brightness * (brightness + light[:, 0] @ LUMINANCE)
+            light += hot
+            self.total[texels] += light * np.float32(count)
+            self.squares[texels] += tally["squares"]
+            self.nearness[texels] += tally["nearness"]
+            self.count[texels] += count
+
+        self.sheet.map(sample, chosen, count // 4 or 1)
+
+    def _radius(self) -> Array:
+        """Soft light changes over distances like those to the surfaces around it (Ward et al. 1988)."""
+        nearness = smooth(self.sheet, self.nearness / self.count, 0.7)[0]
+        return np.clip(_SOFT_RADIUS / (nearness + np.float32(1e-9)), _NARROWEST, _WIDEST)
+
+    def refined(self, quality: Quality, direct: Array) -> Array:
+        """Gather more where the filter will find too few neighbours to average the noise away."""
+        radius = self._radius()
+        figures = np.stack([self.mean()[:, 0] @ LUMINANCE, self.squares / self.count, direct], 1)
+        mean, mean_square, direct = smooth(self.sheet, figures, soft_cost(self.sheet, np.maximum(radius, 1.5)))[0].T
+        neighbours = smooth(self.sheet, mean, soft_cost(self.sheet, radius))[1]
+        self.expected = mean
+        deviation = np.sqrt(np.maximum(mean_square - mean**2, 0)) / (np.abs(mean) + direct + np.float32(1e-20))
+        # Stratified rays cut the error faster than the square root of their number.
+        wanted = (deviation / quality.gather_noise) ** 1.2 / neighbours**0.75 - self.count
+        self.add_wanted(wanted, quality.gather_rays, quality.most_gather_rays)
+        return denoise_soft(self.sheet, self.mean(), self._radius())
+
+    def interpolated(self) -> Array:
+        """A draft's soft light: that of each texel's patch, smoothed. Texels without one gather their own."""
+        bounce, sheet = self.lighting.bounce, self.sheet
+        radius = np.full(len(sheet.all), 2, np.float32)
+
+        def look_up(texels: Array, _: int) -> None:
+            if bounce is not None:
+                patch = exact_patches(self.lighting.tracer, bounce.patches, sheet.anchors.take(texels))
+                texels, patch = texels[patch != NO_PATCH], patch[patch != NO_PATCH]
+                self.total[texels, 0], self.count[texels] = bounce.irradiance[patch], 1
+                radius[texels] = _PATCH_RADIUS * bounce.patches.table["size"][patch] / sheet.size[texels]
+
+        sheet.map(look_up, sheet.all)
+        self.add(np.flatnonzero(self.count == 0), 8, 0)
+        return denoise_soft(sheet, self.mean(), np.clip(smooth(sheet, radius, 0.3)[0], _NARROWEST, 2 * _WIDEST))

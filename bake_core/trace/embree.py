@@ -1,0 +1,100 @@
+"""The Embree 4 library: loading it, and building its scenes. Constants are those of its rtcore headers."""
+
+import ctypes
+import weakref
+from ctypes import c_char_p, c_size_t, c_uint, c_void_p
+from functools import cache
+
+import numpy as np
+from llvmlite import binding
+
+from ..errors import BakeError
+from ..scene import Array
+
+_TRIANGLES, _INSTANCE = 0, 121
+_INDEX_BUFFER, _VERTEX_BUFFER = 0, 1
+_UINT3, _FLOAT3, _FLOAT3X4_ROW_MAJOR = 0x5003, 0x9003, 0x9134
+_ROBUST = 4  # no ray slips between two triangles that share an edge
+_OUT_OF_MEMORY = 4
+
+_SIGNATURES = {
+    "rtcNewDevice": (c_void_p, c_char_p),
+    "rtcGetDeviceError": (c_uint, c_void_p),
+    "rtcNewScene": (c_void_p, c_void_p),
+    "rtcSetSceneFlags": (None, c_void_p, c_uint),
+    "rtcCommitScene": (None, c_void_p),
+    "rtcReleaseScene": (None, c_void_p),
+    "rtcNewGeometry": (c_void_p, c_void_p, c_uint),
+    "rtcSetSharedGeometryBuffer": (None, c_void_p, c_uint, c_uint, c_uint, c_void_p, c_size_t, c_size_t, c_size_t),
+    "rtcSetGeometryInstancedScene": (None, c_void_p, c_void_p),
+    "rtcSetGeometryTransform": (None, c_void_p, c_uint, c_uint, c_void_p),
+    "rtcSetGeometryMask": (None, c_void_p, c_uint),
+    "rtcCommitGeometry": (None, c_void_p),
+    "rtcAttachGeometryByID": (None, c_void_p, c_void_p, c_uint),
+    "rtcReleaseGeometry": (None, c_void_p),
+}
+
+
+@cache
+def load(path: str) -> tuple[ctypes.CDLL, int]:
+    """Open the library, offer its ray queries to the kernels, and return it with a device."""
+    try:
+        library = ctypes.CDLL(path)
+    except OSError as error:
+        raise BakeError(
+            f"Embree 4 could not be loaded ({error}). Use a build of Blender from blender.org, "
+            "or install your system's Embree 4 package."
+        ) from error
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    for name in ("rtcIntersect8", "rtcOccluded8"):
+        binding.add_symbol(name, ctypes.cast(getattr(library, name), c_void_p).value)
+    # One build thread: the tree's shape decides between coincident faces, so it must not depend on timing.
+    return library, library.rtcNewDevice(b"threads=1")
+
+
+class EmbreeScene:
+    """A bounding volume hierarchy over triangle meshes and instances of other scenes."""
+
+    def __init__(self, path: str) -> None:
+        self._library, self._device = load(path)
+        self.handle: int = self._library.rtcNewScene(self._device)
+        self._library.rtcSetSceneFlags(self.handle, _ROBUST)
+        self._borrowed: list[object] = []
+        weakref.finalize(self, self._library.rtcReleaseScene, self.handle)
+
+    def add_triangles(self, identifier: int, mask: int, positions: Array, triangles: Array, present: Array) -> None:
+        """Add the triangles that are `present`, under their numbers in the whole mesh."""
+        # Embree ignores triangles with a NaN vertex, and reads 16 bytes at the last one.
+        vertices = np.full((len(positions) + 2, 3), np.nan, np.float32)
+        vertices[:-2] = positions
+        indices = np.where(present[:, None], triangles, len(positions)).astype(np.uint32)
+        self._borrowed += [vertices, indices]
+        geometry = self._library.rtcNewGeometry(self._device, _TRIANGLES)
+        share = self._library.rtcSetSharedGeometryBuffer
+        share(geometry, _VERTEX_BUFFER, 0, _FLOAT3, vertices.ctypes.data, 0, 12, len(vertices) - 1)
+        share(geometry, _INDEX_BUFFER, 0, _UINT3, indices.ctypes.data, 0, 12, len(indices))
+        self._attach(geometry, identifier, mask)
+
+    def add_instance(self, identifier: int, mask: int, scene: "EmbreeScene", matrix: Array) -> None:
+        rows = np.ascontiguousarray(matrix[:3], np.float32)
+        self._borrowed.append(scene)
+        geometry = self._library.rtcNewGeometry(self._device, _INSTANCE)
+        self._library.rtcSetGeometryInstancedScene(geometry, scene.handle)
+        self._library.rtcSetGeometryTransform(geometry, 0, _FLOAT3X4_ROW_MAJOR, rows.ctypes.data)
+        self._attach(geometry, identifier, mask)
+
+    def commit(self) -> None:
+        self._library.rtcCommitScene(self.handle)
+        code = self._library.rtcGetDeviceError(self._device)
+        if code == _OUT_OF_MEMORY:
+            raise MemoryError
+        if code:
+            raise BakeError(f"Embree could not build the scene (its error {code}).")
+
+    def _attach(self, geometry: int, identifier: int, mask: int) -> None:
+        self._library.rtcSetGeometryMask(geometry, mask)
+        self._library.rtcCommitGeometry(geometry)
+        self._library.rtcAttachGeometryByID(self.handle, geometry, identifier)
+        self._library.rtcReleaseGeometry(geometry)

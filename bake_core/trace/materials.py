@@ -1,0 +1,61 @@
+"""The colours of a surface where a ray hits it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import kernel
+from ..pool import starts_of
+from ..sampling import fraction
+from ..scene import Array, Scene
+
+
+class Materials(NamedTuple):
+    """All skins and swatches of a scene, end to end."""
+
+    first_triangle: Array  # (instances,) into `swatch`
+    first_uv: Array  # (instances,) into `uvs`
+    swatch: Array  # (triangles,)
+    uvs: Array  # (triangles of textured skins, 3, 2)
+    first_pixel: Array  # (swatches,) into `pixels`
+    sizes: Array  # (swatches, 2) height, width
+    pixels: Array  # (pixels, 3 colours, 3)
+
+    @staticmethod
+    def of(scene: Scene) -> "Materials":
+        skins = np.array([instance.skin for instance in scene.instances])
+        sizes = np.array([swatch.shape[:2] for swatch in scene.swatches])
+        return Materials(
+            starts_of([len(skin.swatch) for skin in scene.skins])[skins],
+            starts_of([len(skin.uvs) for skin in scene.skins])[skins],
+            np.concatenate([skin.swatch for skin in scene.skins], dtype=np.int32),
+            np.concatenate([skin.uvs for skin in scene.skins], dtype=np.float32),
+            starts_of(sizes.prod(1)),
+            sizes,
+            np.concatenate([swatch.reshape(-1, 3, 3) for swatch in scene.swatches], dtype=np.float32),
+        )
+
+    def at(self, hits: Array) -> Array:
+        """(hits, 3 colours, 3): albedo, emission and transmittance. Zero for a miss."""
+        colors = np.zeros((len(hits), 3, 3), np.float32)
+        _look_up(self, hits, colors)
+        return colors
+
+
+@kernel
+def _look_up(materials: Materials, hits: Array, colors: Array) -> None:
+    for index in range(len(hits)):
+        hit = hits[index]
+        if hit.instance < 0:
+            continue
+        swatch = materials.swatch[materials.first_triangle[hit.instance] + hit.triangle]
+        height, width = materials.sizes[swatch, 0], materials.sizes[swatch, 1]
+        pixel = materials.first_pixel[swatch]
+        if height * width > 1:
+            uvs = materials.uvs[materials.first_uv[hit.instance] + hit.triangle]
+            x = fraction(uvs[0, 0] + hit.u * (uvs[1, 0] - uvs[0, 0]) + hit.v * (uvs[2, 0] - uvs[0, 0]))
+            y = fraction(uvs[0, 1] + hit.u * (uvs[1, 1] - uvs[0, 1]) + hit.v * (uvs[2, 1] - uvs[0, 1]))
+            pixel += min(int(y * height), height - 1) * width + min(int(x * width), width - 1)
+        for color in range(3):
+            for channel in range(3):
+                colors[index, color, channel] = materials.pixels[pixel, color, channel]

@@ -1,0 +1,76 @@
+"""The child process. It serves requests until its standard input closes, which Blender's end also does."""
+
+import os
+import shutil
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+from .errors import BakeError
+from .mailbox import Mailbox
+from .messages import BakeRequest, Progress
+
+_REPORT_INTERVAL = 0.1  # seconds
+
+
+def serve(folder: str, embree_path: str) -> None:
+    inbox, outbox = Mailbox(Path(folder), "request"), Mailbox(Path(folder), "reply")
+    doorbell = threading.Event()
+    threading.Thread(target=_watch_parent, args=(folder, doorbell), daemon=True).start()
+    failure = _load_engine()
+    while doorbell.wait():
+        doorbell.clear()
+        for request in inbox.receive():
+            try:
+                outbox.send(failure or _answer(request, embree_path, inbox, outbox, doorbell))
+            except BakeError as error:
+                outbox.send(error)
+            except MemoryError:
+                outbox.send(BakeError("The bake ran out of memory. Lower the size, or bake fewer objects at a time."))
+            except OSError as error:
+                outbox.send(BakeError(f"The bake failed: {error}. Check that {folder} has free space."))
+            except Exception:
+                outbox.send(BakeError(f"Lumel has a fault. Please report it with this text:\n{traceback.format_exc()}"))
+
+
+def _watch_parent(folder: str, doorbell: threading.Event) -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        doorbell.set()
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+def _load_engine() -> BakeError | None:
+    """Done at once, while Blender is still reading the scene."""
+    try:
+        import numba.core.registry
+    except (ImportError, OSError) as error:
+        return BakeError(
+            f"Numba could not be loaded ({error}). Install Lumel from its zip for this platform, which includes Numba, "
+            f"or run: {sys.executable} -m pip install numba"
+        )
+    from . import pipeline  # noqa: F401
+
+    numba.core.registry.cpu_target.target_context.refresh()
+    return None
+
+
+def _answer(request: Any, embree_path: str, inbox: Mailbox, outbox: Mailbox, doorbell: threading.Event) -> object:
+    from .pipeline import bake
+
+    last = Progress("", 0.0), 0.0
+
+    def report(stage: str, done: float) -> None:
+        nonlocal last
+        if stage != last[0].stage or time.monotonic() > last[1] + _REPORT_INTERVAL:
+            last = Progress(stage, done), time.monotonic()
+            outbox.send(last[0])
+
+    if isinstance(request, BakeRequest):
+        return bake(request.scene, request.settings, embree_path, report, request.scheduler)
+    from .live import run_live
+
+    return run_live(request, embree_path, inbox, outbox, doorbell)

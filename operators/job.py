@@ -1,0 +1,89 @@
+"""One bake, from reading the scene to writing the result."""
+
+import time
+from typing import Any, NamedTuple
+
+import bpy
+
+from ..bake_core.errors import BakeError, Notice
+from ..bake_core.messages import BakeRequest, Progress
+from ..bake_core.result import Result
+from ..bake_core.settings import Settings
+from .modes import object_mode
+from .read.earlier import with_earlier_bake
+from .read.scene import read_scene
+from .record import check_version, is_local
+from .worker_handle import Worker
+from .write.normal_maps import add_normal_detail
+from .write.probes import write_probes
+from .write.result import Plan, write_result
+
+POLL_INTERVAL = 0.005  # seconds
+
+
+class Summary(NamedTuple):
+    objects: int
+    pages: list[int]  # the side of each
+    fill: float
+    density: float
+    seconds: float
+    stages: dict[str, float]
+    notices: list[Notice]
+
+
+class Job:
+    """Reads the scene at once. Then call `poll` until it returns a result, and `finish` with that."""
+
+    def __init__(
+        self, context: bpy.types.Context, worker: Worker, chosen: list[bpy.types.Object] | None, settings: Settings,
+        scheduler: str = "",
+    ) -> None:  # fmt: skip
+        self._started, self._worker, self._settings = time.perf_counter(), worker, settings
+        if not is_local(context.scene):
+            raise BakeError(f"The scene {context.scene.name} is linked from a library. Bake it in its own file.")
+        check_version(context.scene)
+        by_face = chosen is not None and context.mode == "EDIT_MESH"
+        with object_mode(context):
+            reading = read_scene(context, chosen, settings, by_face)
+            scene, geometry, layout = with_earlier_bake(context, reading.scene, reading.targets, settings)
+        corners = [len(scene.meshes[scene.instances[receiver.instance].mesh].corner_vertices) for receiver in scene.receivers]
+        self._plan, self._notices = Plan(reading.targets, scene.receivers, corners, geometry, layout), reading.notices
+        self._masked = sorted(lamp.name for lamp in scene.lamps if lamp.masked)
+        worker.send(BakeRequest(scene, settings, scheduler))
+        self._sent = time.perf_counter()
+        self.progress = Progress("Starting", 0.0)
+
+    def poll(self) -> Result | None:
+        for reply in self._worker.replies():
+            if isinstance(reply, Result):
+                self._worker.must_compile = False
+                return reply
+            self.progress = reply
+        return None
+
+    def wait(self, report: Any = lambda job: None) -> Result:
+        while (result := self.poll()) is None:
+            report(self)
+            time.sleep(POLL_INTERVAL)
+        return result
+
+    @property
+    def is_compiling(self) -> bool:
+        return self._worker.must_compile
+
+    def seconds_left(self) -> float | None:
+        done = self.progress.done
+        return (time.perf_counter() - self._sent) * (1 - done) / done if done > 0.15 and not self.is_compiling else None
+
+    def finish(self, context: bpy.types.Context, result: Result) -> Summary:
+        arrived, notices = time.perf_counter(), list(dict.fromkeys(self._notices + result.notices))
+        with object_mode(context):
+            written = write_result(context, self._plan, result, notices, self._masked)
+            if self._settings.bake_normal_maps:
+                add_normal_detail(context, written, self._settings)
+            write_probes(context.scene, result.probes)
+        now = time.perf_counter()
+        stages = {"Reading": self._sent - self._started, "Starting the worker": arrived - self._sent - sum(result.seconds.values())}
+        stages |= result.seconds | {"Writing": now - arrived}
+        sides = [len(page.owned) for page in result.pages]
+        return Summary(len(written), sides, result.fill, result.density, now - self._started, stages, notices)

@@ -1,0 +1,1 @@
+"""Blender data to plain arrays."""

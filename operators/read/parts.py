@@ -1,0 +1,117 @@
+"""Copies of all that renders, taken while Blender lends its dependency graph."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+
+from ...bake_core.errors import Notice
+from ...bake_core.scene import Array, Mesh
+from ..record import is_stand_in
+from .looks import WORLD, Input, Look, look_of
+from .meshes import material_indices, read_mesh
+from .object_inputs import mesh_input, object_input
+
+_UNREAD_TYPES = {
+    "VOLUME": "is a volume, which is left out",
+    "CURVES": "is hair, which is left out",
+    "POINTCLOUD": "is a point cloud, which is left out",
+}
+
+
+class Extra(NamedTuple):
+    chosen: Array | None  # (polygons,) bool, in Edit Mode
+    uvs: dict[str, Array]  # for the Existing layout
+
+
+class Geometry(NamedTuple):
+    mesh: Mesh
+    slots: Array  # (polygons,) material slot
+    inputs: dict[Input, Array]  # per corner, those that its materials read
+    extra: Extra
+
+
+class Part(NamedTuple):
+    """One mesh in the world: an object's own, or one that it instances."""
+
+    owner: bpy.types.Object  # the object in the scene
+    source: bpy.types.Object  # the object that it is a copy of, or the owner
+    is_instance: bool
+    geometry: int
+    matrix: Array
+    materials: tuple[bpy.types.Material | None, ...]
+    inputs: dict[Input, Array]  # per object, those that its materials read
+    attributes: list[str]
+    uv_layers: list[str]
+
+
+class PlacedLamp(NamedTuple):
+    owner: bpy.types.Object
+    source: bpy.types.Object
+    matrix: Array
+
+
+@dataclass
+class Parts:
+    geometries: list[Geometry] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    lamps: list[PlacedLamp] = field(default_factory=list)
+    looks: dict[bpy.types.Material | None, Look] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+
+
+def owner_of(item: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
+    return (item.parent if item.is_instance else item.object).original
+
+
+def has_faces(item: bpy.types.DepsgraphObjectInstance) -> bool:
+    """Curves, text and metaballs come as instances of a mesh."""
+    return item.object.type == "MESH" and len(item.object.data.polygons) > 0
+
+
+def materials_of(item: bpy.types.DepsgraphObjectInstance) -> tuple[bpy.types.Material | None, ...]:
+    return tuple(slot.material and slot.material.original for slot in item.object.material_slots) or (None,)
+
+
+def is_ignored(item: bpy.types.DepsgraphObjectInstance) -> bool:
+    return any(obj.lumel.role == "ignore" or is_stand_in(obj) for obj in (owner_of(item), item.object.original))
+
+
+def read_parts(items: Iterator[bpy.types.DepsgraphObjectInstance], extra: Callable[[bpy.types.Mesh], Extra]) -> Parts:
+    """`extra` reads whatever else the bake needs of each mesh."""
+    found, numbers = Parts(), {}
+    for item in items:
+        obj, owner = item.object, owner_of(item)
+        if is_ignored(item):
+            continue
+        if obj.type == "LIGHT":
+            found.lamps.append(PlacedLamp(owner, obj.original, np.array(item.matrix_world, np.float64)))
+        elif obj.type in _UNREAD_TYPES and obj.original.type == obj.type:
+            found.notices.append(Notice(owner.name, _UNREAD_TYPES[obj.type]))
+        elif has_faces(item):
+            if obj.data.as_pointer() not in numbers:
+                numbers[obj.data.as_pointer()] = len(found.geometries)
+                found.geometries.append(Geometry(read_mesh(obj.data), material_indices(obj.data), {}, extra(obj.data)))
+            found.parts.append(_read_part(found, item, numbers[obj.data.as_pointer()]))
+    return found
+
+
+def _read_part(found: Parts, item: bpy.types.DepsgraphObjectInstance, number: int) -> Part:
+    owner, geometry, materials = owner_of(item), found.geometries[number], materials_of(item)
+    inputs = {}
+    for material in materials:
+        if material not in found.looks:
+            look = found.looks[material] = look_of(material)
+            if material and look.problems:
+                found.notices.append(Notice(owner.name, f"its material {material.name!r} uses {'; '.join(sorted(look.problems))}"))
+        for key in found.looks[material].inputs - {WORLD}:
+            if key[0] in ("info", "property"):
+                inputs[key] = object_input(item, key)
+            elif key not in geometry.inputs:
+                geometry.inputs[key] = mesh_input(item.object.data, geometry.mesh, key)
+    matrix = np.array(item.matrix_world, np.float64)
+    mesh = item.object.data
+    names = mesh.attributes.keys(), mesh.uv_layers.keys()
+    return Part(owner, item.object.original, item.is_instance, number, matrix, materials, inputs, *names)

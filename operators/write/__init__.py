@@ -1,0 +1,1 @@
+"""Results to Blender data and files."""

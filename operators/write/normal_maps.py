@@ -1,0 +1,1 @@
+def add_normal_detail(*a): pass

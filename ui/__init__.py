@@ -1,0 +1,2 @@
+from . import properties
+register=properties.register
