@@ -65,7 +65,7 @@ class SheetBaker:
     def bake(self, pool: Pool, texels: Array, size: Array) -> tuple[Array, Array]:
         """The (texels, width) values, and which texels are buried."""
         recipe, settings, any_lighting = self._recipe, self._recipe.settings, next(iter(self._lightings.values()))
-        sheet = Sheet(pool, self._tracer, any_lighting.samples, recipe.surface, recipe.uvs, texels, size)
+        sheet = Sheet(pool, self._tracer, any_lighting.samples, recipe.surface, recipe.uvs, texels, size, settings.quality != "draft")
         moments, layers = DIRECTIONAL if settings.directional else PLAIN, {}
         light, soft = np.zeros((2, len(texels), moments, 3), np.float32)
         for group, lighting in self._lightings.items():
@@ -133,5 +133,5 @@ def _visibility(sheet: Sheet, lighting: Lighting, lamp: Lamp) -> Array:
         return lit / np.maximum(unshadowed, 1e-30)
 
     share = np.concatenate(sheet.map(sample, sheet.all, _MASK_SAMPLES))
-    deviation = np.sqrt(np.abs(share * (1 - share)) / _MASK_SAMPLES)
-    return denoise_sharp(sheet, np.repeat(share[:, None, None], 3, 2), deviation)[:, 0, 0]
+    variance = np.abs(share * (1 - share)) / _MASK_SAMPLES
+    return denoise_sharp(sheet, np.repeat(share[:, None, None], 3, 2), variance)[:, 0, 0]

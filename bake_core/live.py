@@ -120,7 +120,7 @@ class LiveSession:
             return
         else:
             atlas = self._atlas
-            sheet = Sheet(self._pool, lighting.tracer, lighting.samples, atlas.surface, atlas.layout.charts.uvs, tile.texels, tile.size)
+            sheet = Sheet(self._pool, lighting.tracer, lighting.samples, atlas.surface, atlas.layout.charts.uvs, tile.texels, tile.size, step > 1)
             direct, tile.soft = (part[:, 0] for part in shade_sheet(sheet, lighting, QUALITIES["draft" if step == 1 else "standard"], PLAIN))
             buried = sheet.buried
         self._image[tile.at], self._age[tile.at] = np.maximum(direct + tile.soft, 0), np.where(buried, BURIED, LIT)

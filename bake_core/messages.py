@@ -6,6 +6,9 @@ from .scene import Array, Lamp, Scene
 from .settings import Settings
 
 
+COMPILING = "Compiling for this computer (first bake only)"
+
+
 class BakeRequest(NamedTuple):
     scene: Scene
     settings: Settings
@@ -15,6 +18,7 @@ class BakeRequest(NamedTuple):
 class Progress(NamedTuple):
     stage: str
     done: float  # share of the bake
+    compiling: bool = False
 
 
 class LiveRequest(NamedTuple):

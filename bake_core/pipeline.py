@@ -132,7 +132,7 @@ def bounce_for(pool: Pool, atlas: Atlas, lighting: Lighting, settings: Settings,
     if not settings.bounces:
         return None
     quality = QUALITIES[settings.quality]
-    walks = int(np.clip(quality.walks * atlas.areas.sum(), quality.fewest_walks, _MOST_WALKS * quality.fewest_walks))
+    walks = int(np.clip(quality.walks * atlas.areas.sum(), min(quality.fewest_walks, 16 * atlas.count), _MOST_WALKS * quality.fewest_walks))
     starts = points_on(atlas.surface, lighting.tracer, *scatter(lighting.samples, atlas.areas, walks))
     return solve_bounce(pool, lighting, np.concatenate([starts, other_starts]), quality.patch_rays, settings.bounces)
 

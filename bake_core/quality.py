@@ -9,15 +9,15 @@ class Quality(NamedTuple):
     patch_rays: int
     lamp_rays: int  # at most, for each sample of a texel
     texel_samples: int  # of direct light, before refining
-    most_texel_samples: int
+    most_shadow_rays: int  # for each texel, in refining
     direct_noise: float  # relative error that refining aims for
-    gather_rays: int  # before refining; 0 interpolates the patches instead
+    gather_effort: float  # rays for a texel that has no neighbours; 0 interpolates the patches instead
+    fewest_gather_rays: int
     most_gather_rays: int
-    gather_noise: float
 
 
 QUALITIES = {
-    "draft": Quality(0.1, 1 << 14, 32, 6, 1, 4, 0.06, 0, 0, 0.0),
-    "standard": Quality(0.3, 1 << 17, 32, 12, 2, 16, 0.02, 4, 128, 0.02),
-    "high": Quality(1.2, 1 << 19, 64, 24, 4, 64, 0.01, 16, 512, 0.005),
+    "draft": Quality(0.05, 1 << 14, 64, 5, 1, 16, 0.04, 0, 0, 0),
+    "standard": Quality(0.15, 1 << 17, 64, 8, 2, 128, 0.006, 40, 4, 256),
+    "high": Quality(0.8, 1 << 19, 128, 16, 4, 512, 0.003, 200, 16, 1024),
 }

@@ -12,7 +12,7 @@ import numpy as np
 
 from .jit import helper, kernel
 from .scene import Array
-from .vectors import Vec3
+from .vectors import Vec3, load, scale, sub
 
 TABLE_BITS = 16
 TABLE_SIZE = 1 << TABLE_BITS
@@ -137,16 +137,14 @@ def _spread_bits(value: float) -> int:
 @helper
 def morton_code(cube: Cube, position: Vec3) -> int:
     """Three bits an octree level, the root's first. Cells are half-open."""
-    code = 0
-    for axis in range(3):
-        code |= _spread_bits((position[axis] - cube.low[axis]) / cube.side) << axis
-    return code
+    x, y, z = scale(sub(position, cube.low), 1 / cube.side)
+    return _spread_bits(x) | _spread_bits(y) << 1 | _spread_bits(z) << 2
 
 
 @kernel
 def _morton_codes(cube: Cube, positions: Array, codes: Array) -> None:
     for index in range(len(codes)):
-        codes[index] = morton_code(cube, (positions[index, 0], positions[index, 1], positions[index, 2]))
+        codes[index] = morton_code(cube, load(positions[index]))
 
 
 def morton_codes(cube: Cube, positions: Array) -> Array:

@@ -99,6 +99,11 @@ class Settings(Declared):
     threads: int = setting(0, "Threads", "Threads to bake with. 0 uses every core", 0, 1024)
     seed: int = setting(0, "Seed", "Picks the sample pattern", 0, 2**31 - 1)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.directional and self.bake_normal_maps:
+            raise BakeError("With both Directional and Bake Normal Maps, the detail would show twice. Turn one off.")
+
     @property
     def layout_key(self) -> tuple[object, ...]:
         """All that decides a layout, besides the scene."""

@@ -12,9 +12,11 @@ from .post.denoise import denoise_sharp, denoise_soft, smooth, soft_cost
 from .quality import Quality
 from .scene import LUMINANCE, Array
 
-_SOFT_RADIUS = 0.06  # of the filter, as a share of the harmonic mean distance to what a texel sees
-_NARROWEST, _WIDEST = 0.5, 8.0  # texels
+_SOFT_RADIUS = 0.07  # of the filter, as a share of the typical distance to what a texel sees
+_NARROWEST, _WIDEST = 0.7, 8.0  # texels
+_STEEP = 0.1  # relative change across a texel, from which on the filter narrows
 _PATCH_RADIUS = 0.45  # of a draft's filter, in patch sides
+_PILOT_RAYS = 2
 _SECOND_PASS = 64 * 211  # moves to other samples than the first pass took
 
 
@@ -22,8 +24,8 @@ def shade_sheet(sheet: Sheet, lighting: Lighting, quality: Quality, moments: int
     """Direct and soft light, each (texels, moments, 3)."""
     direct, soft = _Direct(sheet, lighting, quality, moments), _Soft(sheet, lighting, moments)
     direct.add(sheet.all, quality.texel_samples, 0)
-    if quality.gather_rays:
-        soft.add(sheet.all, quality.gather_rays, 0)
+    if quality.gather_effort:
+        soft.add(sheet.all, _PILOT_RAYS, 0)
         soft_light = soft.refined(quality, np.abs(direct.mean()[:, 0] @ LUMINANCE))
     else:
         soft_light = soft.interpolated()
@@ -77,23 +79,24 @@ class _Direct(_Estimate):
         spread = np.maximum(self.squares / self.count - brightness**2, 0) / self.count
         roughness = smooth(self.sheet, np.maximum((brightness - local) ** 2, spread) / scale / scale, 1.5)[0]
         wanted = self.count * (np.sqrt(roughness) / self.quality.direct_noise - 1)
-        self.add_wanted(wanted, 2, self.quality.most_texel_samples)
+        rays_per_sample = sum(min(len(tree.lights), self.quality.lamp_rays) for tree in self.lighting.trees)
+        self.add_wanted(wanted, 2, 1 << (min(max(self.quality.most_shadow_rays // rays_per_sample, 4), 64).bit_length() - 1))
         light = self.mean()
-        variance = np.maximum(self.squares / self.count - (light[:, 0] @ LUMINANCE) ** 2, 0) / self.count
-        return denoise_sharp(self.sheet, light, np.sqrt(variance))
+        variance = np.maximum(self.squares / self.count - (light[:, 0] @ LUMINANCE) ** 2, 0) / self.count**1.5  # as they are stratified
+        return denoise_sharp(self.sheet, light, variance)
 
 
 class _Soft(_Estimate):
     def __init__(self, sheet: Sheet, lighting: Lighting, moments: int) -> None:
         super().__init__(sheet, lighting, moments)
-        self.nearness, self.expected = np.zeros((2, len(sheet.all)), np.float32)
+        self.nearness, self.expected = np.zeros((len(sheet.all), 2), np.float32), np.zeros(len(sheet.all), np.float32)
 
     def add(self, chosen: Array, count: int, first: int) -> None:
         lighting = self.lighting
 
         def sample(texels: Array, start: int) -> None:
-            points, size = self.sheet.anchors.take(texels), self.sheet.size[texels]
-            light, tally = lighting.gather(points, count, first + start, self.expected[texels], size, self.moments)
+            points, axes = self.sheet.anchors.take(texels), self.sheet.axes(texels)
+            light, tally = lighting.gather(points, count, first + start, self.expected[texels], axes, self.moments)
             hot = lighting.from_hot_spots(points, count, first + start, self.moments)
             brightness = hot[:, 0] @ LUMINANCE
             # Hot spots are counted as noisy as gather rays of twice their light that hit half the time.
@@ -108,21 +111,25 @@ class _Soft(_Estimate):
 
     def _radius(self) -> Array:
         """Soft light changes over distances like those to the surfaces around it (Ward et al. 1988)."""
-        nearness = smooth(self.sheet, self.nearness / self.count, 0.7)[0]
-        return np.clip(_SOFT_RADIUS / (nearness + np.float32(1e-9)), _NARROWEST, _WIDEST)
+        nearness = smooth(self.sheet, self.nearness / self.count[:, None], 0.7)[0].T
+        return np.clip(_SOFT_RADIUS / np.sqrt(np.abs(nearness) + np.float32(1e-12)), _NARROWEST, _WIDEST)
 
     def refined(self, quality: Quality, direct: Array) -> Array:
         """Gather more where the filter will find too few neighbours to average the noise away."""
         radius = self._radius()
         figures = np.stack([self.mean()[:, 0] @ LUMINANCE, self.squares / self.count, direct], 1)
-        mean, mean_square, direct = smooth(self.sheet, figures, soft_cost(self.sheet, np.maximum(radius, 1.5)))[0].T
+        mean, mean_square, direct = smooth(self.sheet, figures, soft_cost(self.sheet, np.maximum(radius, 2)))[0].T
         neighbours = smooth(self.sheet, mean, soft_cost(self.sheet, radius))[1]
         self.expected = mean
-        deviation = np.sqrt(np.maximum(mean_square - mean**2, 0)) / (np.abs(mean) + direct + np.float32(1e-20))
-        # Stratified rays cut the error faster than the square root of their number.
-        wanted = (deviation / quality.gather_noise) ** 1.2 / neighbours**0.75 - self.count
-        self.add_wanted(wanted, quality.gather_rays, quality.most_gather_rays)
-        return denoise_soft(self.sheet, self.mean(), self._radius())
+        # Few rays can all agree by chance, so some noise is always assumed.
+        deviation = np.sqrt(np.maximum(mean_square - mean**2, 0.2 * mean**2)) / (np.abs(mean) + direct + np.float32(1e-20))
+        wanted = quality.gather_effort * deviation**0.8 / neighbours**0.25
+        # The first rays chose how many follow, so keeping their light would bias it downward.
+        for sums in (self.total, self.nearness, self.count):
+            sums[:] = 0
+        self.add_wanted(np.maximum(wanted, quality.fewest_gather_rays), quality.fewest_gather_rays, quality.most_gather_rays)
+        steepness = np.abs(mean - mean[self.sheet.previous]) / (np.abs(mean) + np.float32(1e-20))
+        return denoise_soft(self.sheet, self.mean(), self._radius() / np.clip(steepness / _STEEP, 1, 4))
 
     def interpolated(self) -> Array:
         """A draft's soft light: that of each texel's patch, smoothed. Texels without one gather their own."""

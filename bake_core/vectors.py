@@ -93,8 +93,9 @@ def around(axis: Vec3, local: Vec3) -> Vec3:
 def facing(normal: Vec3) -> int:
     """The signed dominant axis, 0 to 5. The uneven weights keep rounding from deciding at exactly 45 degrees."""
     x, y, z = abs(normal[0]) * 0.998, abs(normal[1]) * 0.999, abs(normal[2])
-    axis = 2 if z >= x and z >= y else 1 if y >= x else 0
-    return 2 * axis + (1 if normal[axis] < 0 else 0)
+    on_z, on_y = (z >= x) & (z >= y), y >= x
+    value = normal[2] if on_z else normal[1] if on_y else normal[0]
+    return 4 * on_z + 2 * (on_y & (not on_z)) + (value < 0)
 
 
 @helper

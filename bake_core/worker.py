@@ -20,7 +20,10 @@ def serve(folder: str, embree_path: str) -> None:
     inbox, outbox = Mailbox(Path(folder), "request"), Mailbox(Path(folder), "reply")
     doorbell = threading.Event()
     threading.Thread(target=_watch_parent, args=(folder, doorbell), daemon=True).start()
-    failure = _load_engine()
+    try:
+        failure = _load_engine(embree_path, outbox)
+    except BakeError as error:
+        failure = error
     while doorbell.wait():
         doorbell.clear()
         for request in inbox.receive():
@@ -43,18 +46,21 @@ def _watch_parent(folder: str, doorbell: threading.Event) -> None:
     os._exit(0)
 
 
-def _load_engine() -> BakeError | None:
+def _load_engine(embree_path: str, outbox: Mailbox) -> BakeError | None:
     """Done at once, while Blender is still reading the scene."""
     try:
-        import numba.core.registry
+        import numba  # noqa: F401
     except (ImportError, OSError) as error:
         return BakeError(
             f"Numba could not be loaded ({error}). Install Lumel from its zip for this platform, which includes Numba, "
             f"or run: {sys.executable} -m pip install numba"
         )
-    from . import pipeline  # noqa: F401
+    from .jit import use_own_cache
 
-    numba.core.registry.cpu_target.target_context.refresh()
+    use_own_cache()
+    from .warm_up import warm_up
+
+    warm_up(embree_path, lambda: outbox.send(Progress("Compiling", 0.0, compiling=True)))
     return None
 
 

@@ -1,7 +1,10 @@
 """One bake, from reading the scene to writing the result."""
 
 import time
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import bpy
 
@@ -9,6 +12,7 @@ from ..bake_core.errors import BakeError, Notice
 from ..bake_core.messages import BakeRequest, Progress
 from ..bake_core.result import Result
 from ..bake_core.settings import Settings
+from ..bake_core.trace.library import embree_in
 from .modes import object_mode
 from .read.earlier import with_earlier_bake
 from .read.scene import read_scene
@@ -19,6 +23,10 @@ from .write.probes import write_probes
 from .write.result import Plan, write_result
 
 POLL_INTERVAL = 0.005  # seconds
+
+
+def new_worker() -> Worker:
+    return Worker(embree_in(Path(bpy.utils.resource_path("LOCAL")).parent))
 
 
 class Summary(NamedTuple):
@@ -49,38 +57,35 @@ class Job:
         corners = [len(scene.meshes[scene.instances[receiver.instance].mesh].corner_vertices) for receiver in scene.receivers]
         self._plan, self._notices = Plan(reading.targets, scene.receivers, corners, geometry, layout), reading.notices
         self._masked = sorted(lamp.name for lamp in scene.lamps if lamp.masked)
-        worker.send(BakeRequest(scene, settings, scheduler))
-        self._sent = time.perf_counter()
+        worker.send(BakeRequest(scene, replace(settings, directional=settings.directional or settings.bake_normal_maps), scheduler))
+        self._sent = self._began = time.perf_counter()
         self.progress = Progress("Starting", 0.0)
 
     def poll(self) -> Result | None:
         for reply in self._worker.replies():
             if isinstance(reply, Result):
-                self._worker.must_compile = False
                 return reply
             self.progress = reply
+            if reply.done == 0:  # the worker may have been compiling until now
+                self._began = time.perf_counter()
         return None
 
-    def wait(self, report: Any = lambda job: None) -> Result:
+    def wait(self, report: Callable[["Job"], None] = lambda job: None) -> Result:
         while (result := self.poll()) is None:
             report(self)
             time.sleep(POLL_INTERVAL)
         return result
 
-    @property
-    def is_compiling(self) -> bool:
-        return self._worker.must_compile
-
     def seconds_left(self) -> float | None:
         done = self.progress.done
-        return (time.perf_counter() - self._sent) * (1 - done) / done if done > 0.15 and not self.is_compiling else None
+        return (time.perf_counter() - self._began) * (1 - done) / done if done > 0.15 else None
 
     def finish(self, context: bpy.types.Context, result: Result) -> Summary:
         arrived, notices = time.perf_counter(), list(dict.fromkeys(self._notices + result.notices))
         with object_mode(context):
             written = write_result(context, self._plan, result, notices, self._masked)
             if self._settings.bake_normal_maps:
-                add_normal_detail(context, written, self._settings)
+                add_normal_detail(context, written)
             write_probes(context.scene, result.probes)
         now = time.perf_counter()
         stages = {"Reading": self._sent - self._started, "Starting the worker": arrived - self._sent - sum(result.seconds.values())}

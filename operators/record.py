@@ -3,9 +3,12 @@
 from typing import Any
 
 import bpy
+import numpy as np
 
 from ..bake_core.errors import BakeError
 from ..bake_core.result import LIGHT
+from ..bake_core.scene import Array
+from .arrays import read_array
 
 FORMAT_VERSION = 1
 
@@ -77,3 +80,17 @@ def set_images(obj: bpy.types.Object, images: dict[str, bpy.types.Image]) -> Non
     obj.pop(LAYERS, None)
     if len(images) > 1:
         obj[LAYERS] = {name: image for name, image in images.items() if name != LIGHT}
+
+
+def lightmap_uvs(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Array | None:
+    """(corners, 2) atlas coordinates from the object's evaluated mesh, or None if an edit has lost them."""
+    name = obj.get(UV_NAME, UV_LAYER)
+    if not images_of(obj) or name not in mesh.uv_layers:
+        return None
+    scale_offset = np.array(obj.get(SCALE_OFFSET, (1, 1, 0, 0)), np.float32)
+    return read_array(mesh.attributes[name].data, "vector", 2) * scale_offset[:2] + scale_offset[2:]
+
+
+def color_layer(obj: bpy.types.Object) -> str | None:
+    """The attribute that holds its vertex lighting."""
+    return (record_of(obj) or {}).get("color_layer")

@@ -1,21 +1,16 @@
 """Starting, talking to and stopping the child process that bakes."""
 
-import hashlib
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import bpy
-
 from ..bake_core.errors import BakeError
 from ..bake_core.mailbox import Mailbox
-from ..bake_core.trace.library import embree_in
 
 PACKAGE_FOLDER = Path(__file__).resolve().parents[1]
 
@@ -28,35 +23,28 @@ importlib.import_module("lumel.bake_core.worker").serve(*sys.argv[2:])
 """
 
 
-def embree_path() -> str:
-    return embree_in(Path(bpy.utils.resource_path("LOCAL")).parent)
-
-
-@cache
-def cache_folder() -> Path:
-    """Numba misses edits to a helper in another file, so the name depends on all that kernels are built from."""
-    sources = (path.read_bytes() for path in sorted((PACKAGE_FOLDER / "bake_core").rglob("*.py")))
-    compiled = b"".join(text for text in sources if any(mark in text for mark in (b"jit import", b"njit", b"IntEnum")))
-    name = hashlib.sha256(compiled + f"{PACKAGE_FOLDER}{sys.version}".encode()).hexdigest()[:16]
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or bpy.utils.user_resource("DATAFILES", path="lumel")) / name
-
-
 class Worker:
-    def __init__(self) -> None:
-        self.must_compile = not any(cache_folder().glob("*/seams._relax*.nbi"))  # the last kernel of a bake
+    """It needs no bpy, so the command line can start it while Blender loads."""
+
+    def __init__(self, embree_path: str) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="lumel-"))
         self._requests, self._replies = Mailbox(self._folder, "request"), Mailbox(self._folder, "reply")
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),  # has the extension's wheels
-            "NUMBA_CACHE_DIR": str(cache_folder()),
             "OPENBLAS_NUM_THREADS": "1",
         }
-        command = [sys.executable, "-P", "-c", _LAUNCH, str(PACKAGE_FOLDER / "__init__.py"), str(self._folder), embree_path()]
+        command = [sys.executable, "-P", "-c", _LAUNCH, str(PACKAGE_FOLDER / "__init__.py"), str(self._folder), embree_path]
         with (self._folder / "log").open("wb") as log:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, bufsize=0,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0), start_new_session=True,
             )  # fmt: skip
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
 
     def send(self, request: object) -> None:
         assert self.process.stdin

@@ -1,2 +1,1 @@
-from . import properties
-register=properties.register
+from ..operators.properties import register

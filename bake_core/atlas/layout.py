@@ -23,7 +23,7 @@ _USUAL_FILL = 0.7
 _BURIED_DENSITY = 1 / 64
 # Adaptive sizing fades in between these texel sizes, in metres. Finer texels show all detail as they are.
 _FINE_TEXEL, _COARSE_TEXEL = 0.02, 0.04
-_DETAIL_EXPONENT = 0.5
+_DETAIL_EXPONENT = 1 / 3  # gives the least mean error, where error is slope times texel size
 _MOST_DENSITY = 3  # times the usual
 
 

@@ -4,25 +4,33 @@ The leading charts that fill their rectangles go into a binary tree of free spac
 take the lowest place where their true footprint fits, holes in other charts included.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..jit import helper, kernel
+from ..sampling import mix_bits
 from ..scene import Array
 from .footprint import Footprints
 
 _SOLID = 0.97  # share of its rectangle that a chart covers, to be packed as a rectangle
 _TREE_CHARTS = 256
 _WORD = 64
-_SIZE_CLASSES = 64
+_LARGE = 1 / 512  # of the page: such a chart is worth a search from the bottom
+_CLASSES_PER_DOUBLING = 3  # charts of like size share what was learned about the free space
 
 
 class Placement(NamedTuple):
     corners: Array  # (charts, 2) in cells
     turns: Array  # (charts,) quarter turns anticlockwise
     spare: float  # share of the page left above the charts, or minus the share of their area that did not fit
+
+
+class _Page(NamedTuple):
+    free: Array  # (side, words) uint64, a bit for each cell
+    lowest: Array  # for each kind of size and coverage, the row below which such a chart found no room
+    cells: Array  # (cells, 2) of the chart being placed
+    fits: Array  # a row's worth of bits
 
 
 def pack(footprints: Footprints, side: int, most_turns: int) -> Placement:
@@ -34,10 +42,13 @@ def pack(footprints: Footprints, side: int, most_turns: int) -> Placement:
     solid = (areas >= _SOLID * sizes.prod(1))[order[:_TREE_CHARTS]]
     _place_rectangles(sizes, order[: np.append(solid, False).argmin()], side, corners)
 
-    free = np.zeros((side, side // _WORD + 2), np.uint64)
+    words = -(-side // _WORD)
+    free = np.zeros((side, 2 * words + 1), np.uint64)
     free.view(np.uint8)[:, : -(-side // 8)] = np.packbits(np.ones(side, np.uint8), bitorder="little")
-    lowest = np.zeros((_SIZE_CLASSES, _SIZE_CLASSES, 8), np.int64)
-    _place_footprints(footprints, order, free, lowest, np.empty((areas.max(), 2), np.int32), most_turns, corners, turns)
+    ladder = np.rint(np.log2(sizes) * _CLASSES_PER_DOUBLING).astype(np.int64)
+    kinds = (ladder.max(1) * (ladder.max() + 1) + ladder.min(1)) * 4 + np.rint(3 * (areas / sizes.prod(1)) ** 2).astype(np.int64)
+    page = _Page(free, np.zeros(kinds.max() + 1, np.int64), np.empty((areas.max(), 2), np.int32), np.empty(words, np.uint64))
+    _place_footprints(footprints, order, kinds, most_turns, page, corners, turns)
     missing = corners[:, 0] < 0
     if missing.any():
         return Placement(corners, turns, -areas[missing].sum() / areas.sum())
@@ -58,78 +69,73 @@ def _place_rectangles(sizes: Array, charts: Array, side: int, corners: Array) ->
 
 
 @helper
-def _turned(x: int, y: int, width: int, height: int, turn: int) -> tuple[int, int]:
-    if turn >= 2:
-        x, y = width - 1 - x, height - 1 - y
-    return (height - 1 - y, x) if turn % 2 else (x, y)
-
-
-@helper
 def _list_cells(footprints: Footprints, chart: int, cells: Array) -> int:
     """List a footprint's cells in a scattered order, so that a bad place fails after a few of them."""
-    width, total = footprints.sizes[chart, 0], footprints.first[chart + 1] - footprints.first[chart]
-    stride, count, index = int(total * 0.618) + 1, 0, 0
-    while math.gcd(stride, total) != 1:
-        stride += 1
-    for _ in range(total):
-        if footprints.cells[footprints.first[chart] + index]:
-            cells[count, 0], cells[count, 1] = index % width, index // width
-            count += 1
-        index = (index + stride) % total
+    width, height, count = footprints.sizes[chart, 0], footprints.sizes[chart, 1], 0
+    for y in range(height):
+        for x in range(width):
+            if footprints.cells[footprints.first[chart] + y * width + x]:
+                other = mix_bits(count) * (count + 1) >> 32
+                cells[count, 0], cells[count, 1] = cells[other, 0], cells[other, 1]
+                cells[other, 0], cells[other, 1] = x, y
+                count += 1
     return count
 
 
 @helper
-def _free_run(row: Array, x: int) -> np.uint64:
-    """Whether each of the 64 cells from x on is free."""
-    shift = np.uint64(x & 63)
-    return row[x >> 6] >> shift | row[(x >> 6) + 1] << np.uint64(1) << (np.uint64(63) - shift)
+def _turn_cells(cells: Array, height: int) -> None:
+    """A quarter turn anticlockwise."""
+    for index in range(len(cells)):
+        cells[index, 0], cells[index, 1] = height - 1 - cells[index, 1], cells[index, 0]
 
 
 @helper
-def _lowest_fit(free: Array, cells: Array, width: int, height: int, turn: int, rows: tuple[int, int]) -> tuple[int, int]:
-    """Try 64 places at once. Returns x and y, or -1 for x."""
-    across = height if turn % 2 else width
-    for y in range(rows[0], rows[1]):
-        for x in range(0, len(free) - across + 1, _WORD):
-            fits = ~np.uint64(0) >> np.uint64(max(x + _WORD - (len(free) - across + 1), 0))
-            for index in range(len(cells)):
-                dx, dy = _turned(np.int64(cells[index, 0]), np.int64(cells[index, 1]), width, height, turn)
-                fits &= _free_run(free[y + dy], x + dx)
-                if not fits:
-                    # What was in the way here is likely to be in the way at the next place.
-                    for axis in range(2):
-                        cells[index, axis], cells[index >> 3, axis] = cells[index >> 3, axis], cells[index, axis]
-                    break
-            if fits:
-                offset = 0
-                while not fits >> np.uint64(offset) & np.uint64(1):
-                    offset += 1
-                return x + offset, y
-    return -1, rows[1]
+def _fits_in_row(free: Array, cells: Array, y: int, fits: Array) -> bool:
+    """Try every x at once: `fits` gets a bit for each. Past the page's right edge nothing is free."""
+    for word in range(len(fits)):
+        fits[word] = ~np.uint64(0)
+    for index in range(len(cells)):
+        row, shift, left = free[y + cells[index, 1], cells[index, 0] >> 6 :], np.uint64(cells[index, 0] & 63), np.uint64(0)
+        for word in range(len(fits)):
+            fits[word] &= row[word] >> shift | row[word + 1] << np.uint64(1) << (np.uint64(63) - shift)
+            left |= fits[word]
+        if not left:
+            # What was in the way here is likely to be in the way one row up.
+            for axis in range(2):
+                cells[index, axis], cells[index >> 3, axis] = cells[index >> 3, axis], cells[index, axis]
+            return False
+    return True
+
+
+@helper
+def _lowest_bit(words: Array) -> int:
+    place = 0
+    while not words[place >> 6] >> np.uint64(place & 63) & np.uint64(1):
+        place += 1 if words[place >> 6] else _WORD
+    return place
 
 
 @kernel
-def _place_footprints(
-    footprints: Footprints, order: Array, free: Array, lowest: Array, listed: Array, most_turns: int, corners: Array, turns: Array
-) -> None:
-    """`lowest` remembers, by size and coverage, the row below which a like chart found no room."""
-    side = len(free)
+def _place_footprints(footprints: Footprints, order: Array, kinds: Array, most_turns: int, page: _Page, corners: Array, turns: Array) -> None:
+    side = len(page.free)
     for chart in order:
         width, height = footprints.sizes[chart, 0], footprints.sizes[chart, 1]
-        cells = listed[: _list_cells(footprints, chart, listed)]
-        if corners[chart, 0] < 0 and max(width, height) <= side:
-            like = lowest[min(width, _SIZE_CLASSES - 1), min(height, _SIZE_CLASSES - 1)]
-            coverage = 7 * len(cells) // (width * height)
-            start, top = like[coverage] if max(width, height) < _SIZE_CLASSES else 0, side + 1
-            for turn in range(min(most_turns, 2 if coverage == 7 else 4)):
-                up = width if turn % 2 else height
-                x, y = _lowest_fit(free, cells, width, height, turn, (start, top - up))
-                if x >= 0:
-                    corners[chart, 0], corners[chart, 1], turns[chart], top = x, y, turn, y + up
-            like[coverage] = max(top - max(width, height), 0)
+        cells = page.cells[: _list_cells(footprints, chart, page.cells)]
+        start, top = page.lowest[kinds[chart]] if len(cells) < _LARGE * side * side else 0, side + 1
+        tries = 0 if corners[chart, 0] >= 0 or max(width, height) > side else min(most_turns, 2 if len(cells) == width * height else 4)
+        for turn in range(tries):
+            for y in range(start, top - height):
+                if _fits_in_row(page.free, cells, y, page.fits):
+                    corners[chart, 0], corners[chart, 1], turns[chart], top = _lowest_bit(page.fits), y, turn, y + height
+                    break
+            _turn_cells(cells, height)
+            width, height = height, width
+        if tries:
+            page.lowest[kinds[chart]] = max(top - max(width, height), 0)
         if corners[chart, 0] >= 0:
+            for _ in range((turns[chart] - tries) % 4):
+                _turn_cells(cells, height)
+                width, height = height, width
             for index in range(len(cells)):
-                dx, dy = _turned(np.int64(cells[index, 0]), np.int64(cells[index, 1]), width, height, turns[chart])
-                x, y = corners[chart, 0] + dx, corners[chart, 1] + dy
-                free[y, x >> 6] &= ~(np.uint64(1) << np.uint64(x & 63))
+                x, y = corners[chart, 0] + cells[index, 0], corners[chart, 1] + cells[index, 1]
+                page.free[y, x >> 6] &= ~(np.uint64(1) << np.uint64(x & 63))

@@ -14,8 +14,8 @@ from .topology import NO_TWIN, connected, grouped, next_edge, renumbered, root_o
 _CREASE = math.cos(math.radians(20))  # shading normals that differ more make an edge in the light
 _COPLANAR = 0.9995
 _WIDEST_CONE = math.radians(72)  # of a merged chart's normals, about their mean
-_SLIVER_WIDTH = 1.5  # texels
-_SMALL_AREA = 12  # texels
+_SLIVER_WIDTH = 3  # texels
+_SMALL_AREA = 30  # texels
 
 _REGION = np.dtype(
     [

@@ -15,10 +15,10 @@ from ..sampling import TABLE_SIZE, Samples
 from ..scene import Array
 from ..trace.rays import RAY, aim_between, is_back_face
 from ..trace.tracer import WALLS, Tracer
-from ..vectors import along, length, load, sub
+from ..vectors import along, cross, length, load, scale, store, sub, tangents, unit
 from .points import limit_bulges
-from .surface import Surface
-from .texels import texel_points
+from .surface import Surface, corner_values
+from .texels import first_triangle, texel_points
 
 Output = TypeVar("Output")
 
@@ -30,8 +30,9 @@ _CRAMPED = 0.1  # texels; a face nearer than this covers a point as surely as a 
 
 class Sheet:
     def __init__(
-        self, pool: Pool, tracer: Tracer, samples: Samples, surface: Surface, uvs: Array, texels: Array, size: Array
+        self, pool: Pool, tracer: Tracer, samples: Samples, surface: Surface, uvs: Array, texels: Array, size: Array, thorough: bool
     ) -> None:
+        """A `thorough` sheet also looks for walls along the edges of its charts, where no link can cross one."""
         self.pool, self._tracer, self._samples, self._surface, self._uvs = pool, tracer, samples, surface, uvs
         self.texels = texels
         self.size = size  # (texels,) side in metres
@@ -48,7 +49,7 @@ class Sheet:
         self.buried = np.zeros(len(texels), np.bool_)  # lies wholly in a wall
         moved = np.zeros(len(texels), np.bool_)
         at_walls = self._at_broken_links()
-        moved[np.concatenate([self.all[:0], *self.map(self._leave_walls, np.flatnonzero(at_walls))])] = True
+        moved[np.concatenate([self.all[:0], *self.map(self._leave_walls, np.flatnonzero(at_walls if thorough else self._at_cut_links()))])] = True
         self.map(lambda chosen, _: self._link(chosen), np.flatnonzero(moved | moved[self.previous].any(0)))
         self._near_walls = at_walls | at_walls[self.previous].any(0)
         self._near_walls[self.previous[:, at_walls]] = True
@@ -58,6 +59,12 @@ class Sheet:
         """Call a function with runs of the chosen texels, and each run's place among them."""
         size = max(_CHUNK // cost, 64)
         return self.pool.map(lambda span: function(chosen[span], span.start), spans(len(chosen), size))
+
+    def axes(self, chosen: Array) -> Array:
+        """(chosen, 2, 3): the sides of each texel in the world."""
+        axes = np.empty((len(chosen), 2, 3), np.float32)
+        _fill_axes(self._surface, self._uvs, self.texels, chosen, self.size, axes)
+        return axes
 
     def spread_points(self, chosen: Array, count: int, first: int) -> Array:
         """`count` points across each chosen texel, all on the same side of any wall as its anchor."""
@@ -86,6 +93,12 @@ class Sheet:
         """Texels with fewer than four links: at a wall, or at the chart's edge."""
         links = self.linked.sum(0) + np.bincount(self.previous[self.linked], minlength=len(self.all))
         return links < 4
+
+    def _at_cut_links(self) -> Array:
+        cut = ~self.linked & (self.previous != self.all)
+        found = cut.any(0)
+        found[self.previous[cut]] = True
+        return found
 
     def _leave_walls(self, chosen: Array, first: int) -> Array:
         """Move anchors that lie in walls to a visible corner of their texels. Returns the texels moved."""
@@ -120,6 +133,18 @@ def _aim_along_surface(starts: Array, ends: Array, rays: Array, bend: Array) -> 
         start, end = along(load(a.origin), load(a.face_normal), height), along(load(b.origin), load(b.face_normal), height)
         aim_between(rays[index], start, end, index)
         bend[index] = length(sub(load(a.normal), load(b.normal)))
+
+
+@kernel
+def _fill_axes(surface: Surface, uvs: Array, texels: Array, chosen: Array, size: Array, axes: Array) -> None:
+    for index in range(len(chosen)):
+        triangle = first_triangle(texels[chosen[index]].triangles)
+        a, b, c = corner_values(surface.positions, surface.vertices[triangle])
+        v, normal = uvs[triangle, :, 1], load(surface.face_normals[triangle])
+        across = unit(along(scale(sub(b, a), np.float64(v[2] - v[0])), sub(a, c), np.float64(v[1] - v[0])))
+        across = across if length(across) > 0.5 else tangents(normal)[0]
+        store(axes[index, 0], scale(across, np.float64(size[chosen[index]])))
+        store(axes[index, 1], scale(cross(normal, across), np.float64(size[chosen[index]])))
 
 
 @kernel

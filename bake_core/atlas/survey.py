@@ -34,7 +34,7 @@ def survey(pool: Pool, lighting: Lighting, surface: Surface, label: Array, texel
     """`texel` is each chart's texel size in metres, roughly."""
     areas = np.bincount(label, surface.areas)
     shares = areas / texel**2
-    counts = _POINTS_PER_CHART + _POINTS * np.sqrt(shares) / np.sqrt(shares).sum()
+    counts = _POINTS_PER_CHART + min(_POINTS, shares.sum()) * np.sqrt(shares) / np.sqrt(shares).sum()
     step = np.minimum(_STEP * texel, np.sqrt(areas) / 2)
 
     def look(counts: Array) -> Array:

@@ -63,7 +63,7 @@ def sheets_of(coverage: Coverage, texel: Array) -> list[tuple[Array, Array]]:
 
 
 @helper
-def _first_triangle(quarters: Array) -> int:
+def first_triangle(quarters: Array) -> int:
     return max(max(quarters[0], quarters[1]), max(quarters[2], quarters[3]))
 
 
@@ -93,8 +93,8 @@ def _rasterise(
                 owner[row, column] = chart
     for row in range(start, stop):
         for column in range(side):
-            if _first_triangle(quarters[row, column]) >= 0:
-                owner[row, column] = charts.label[_first_triangle(quarters[row, column])]
+            if first_triangle(quarters[row, column]) >= 0:
+                owner[row, column] = charts.label[first_triangle(quarters[row, column])]
                 counts[owner[row, column]] += 1
 
 
@@ -115,7 +115,7 @@ def _list_texels(quarters: Array, owner: Array, free_place: Array, texels: Array
         span *= 2
     for code in range(span * span):
         x, y = _even_bits(code), _even_bits(code >> 1)
-        if x >= side or y >= side or _first_triangle(quarters[y, x]) < 0:
+        if x >= side or y >= side or first_triangle(quarters[y, x]) < 0:
             continue
         chart = owner[y, x]
         place = free_place[chart]

@@ -4,18 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from ..jit import Record, helper, kernel
 from ..scene import Array
-from ..vectors import load, luminance, mul
+from ..vectors import along, dot, load, luminance, mul
 from .hemisphere import sky_radiance
 from .moments import add_light
 from .patches import NO_PATCH
+from .shapes import near_share
+
+_ALONG_WALLS = 0.92
 
 # What a point's rays met, as sums over them.
 TALLY = np.dtype(
     [
         ("squares", np.float32),  # of luminance
-        ("nearness", np.float32),  # the point's size over the distance, at most 1
+        ("nearness", np.float32, 2),  # along each of its axes: (its size / distance)^2, at most 1
         ("hits", np.float32),
         ("lost", np.float32),  # hits that found no patch
     ]
@@ -29,7 +32,7 @@ class Traced(NamedTuple):
     hits: Array  # HIT
     tints: Array  # (rays, 3), or empty
     patch: Array  # (rays,) int32
-    size: Array  # (points,) metres of surface that each point stands for
+    axes: Array  # (points, 2, 3) sides of the texel that each point stands for; empty if it stands for none
 
 
 def mean_radiance(points: Array, traced: Traced, table: Array, sky: Array, count: int, moments: int) -> tuple[Array, Array]:
@@ -40,6 +43,16 @@ def mean_radiance(points: Array, traced: Traced, table: Array, sky: Array, count
     # Lost rays are taken to be as bright as the other hits.
     bounced *= (tally["hits"] / np.maximum(tally["hits"] - tally["lost"], 1))[:, None, None]
     return (from_sky + bounced) / np.float32(count), tally
+
+
+@helper
+def _add_nearness(nearness: Array, axes: Array, hit: Record) -> None:
+    """A wall changes the light quickly as a texel moves towards it, and slowly as the texel moves along it."""
+    for axis in range(2):
+        other = load(axes[1 - axis])
+        size = dot(other, other)
+        parallel = dot(load(hit.normal), other) ** 2 / size
+        nearness[axis] += (1 - _ALONG_WALLS * parallel) * size / max(hit.distance**2, size)
 
 
 @kernel
@@ -53,11 +66,13 @@ def _sum_rays(points: Array, traced: Traced, table: Array, sky: Array, from_sky:
             radiance, total = sky_radiance(sky, direction), from_sky[ray.owner]
         else:
             counts.hits += 1
-            counts.nearness += traced.size[ray.owner] / max(hit.distance, traced.size[ray.owner])
+            if len(traced.axes):
+                _add_nearness(counts.nearness, traced.axes[ray.owner], hit)
             if traced.patch[index] == NO_PATCH:
                 counts.lost += 1
                 continue
-            radiance, total = load(table[traced.patch[index]].radiance), bounced[ray.owner]
+            patch, total = table[traced.patch[index]], bounced[ray.owner]
+            radiance = along(load(patch.radiance), load(patch.hot), near_share(hit.distance, patch.size))
         if len(traced.tints):
             radiance = mul(radiance, load(traced.tints[index]))
         counts.squares += luminance(radiance) ** 2

@@ -1,6 +1,6 @@
 """Hot spots: patches far brighter than their surroundings, such as sunlight on a dim room's floor.
 
-Gather rays would find them too seldom and leave blotches. So their direct light is measured again on a
+Gather rays would find them too seldom and leave blotches. So their light is measured again on a
 regular grid, and they are sampled like lamps.
 """
 
@@ -18,17 +18,23 @@ from .surfels import surfels_hit
 from .transfer import Transfer
 
 _CONTRAST = 10  # over the light that those who see the patch get
+_FEW = 0.03  # share of all surfels
 _MOST = 1 << 13
 _GRID = 3
+_VIEWERS, _LEAST_EXPOSURE = 16, 0.05
 
 
 def find_hot_patches(patches: Patches, transfer: Transfer, source: Array, ambient: Array, seen: Array) -> Array:
-    """`source` is each patch's reflected direct luminance, `ambient` what it gathers, `seen` its surfels' weight."""
+    """`source` is each patch's luminance, `ambient` what it gathers, `seen` its surfels' weight."""
     sums = np.zeros((len(source), 2))
     _sum_viewers(transfer.targets, seen / np.maximum(ambient, 1e-12), seen, sums)
     # A patch that no ray found is judged against the scene's usual light, as if one viewer had that.
     usual = max(float(np.median(ambient[seen >= 1])) if (seen >= 1).any() else 0.0, 1e-12)
     contrast = source * (sums[:, 0] + 1 / usual) / (sums[:, 1] + 1)
+    # Bright surfaces that face each other hide their contrast from the rays, but are known by being few.
+    order = np.argsort(-source)
+    few = order[: np.searchsorted(np.cumsum(seen[order]), _FEW * seen.sum())]
+    contrast[few] = np.maximum(contrast[few], source[few] / usual / 3)
     hot = np.flatnonzero(contrast > _CONTRAST)
     strength = (contrast * patches.table["size"])[hot]
     return np.sort(hot[np.argsort(-strength, kind="stable")[:_MOST]])
@@ -43,8 +49,8 @@ def _sum_viewers(targets: Array, darkness: Array, seen: Array, sums: Array) -> N
                 sums[target, 1] += seen[viewer]
 
 
-def hot_lights(tracer: Tracer, patches: Patches, hot: Array, anchors: Array, direct: Callable[[Array], Array]) -> Array:
-    """Specks that give off the direct light of the hot patches, whose anchor points are given."""
+def hot_lights(tracer: Tracer, patches: Patches, hot: Array, anchors: Array, direct: Callable[[Array], Array], ambient: Array, viewers: Array) -> Array:
+    """Specks that reflect the direct light at the hot patches, and their (hot, 3) `ambient` light."""
     table, rows = patches.table.take(hot), np.arange(len(hot))
     sizes, normals, low = table["size"][:, None], anchors["face_normal"], np.array(patches.octree.cube.low)
     corners = low + np.floor((anchors["origin"] - low) / sizes) * sizes
@@ -71,5 +77,15 @@ def hot_lights(tracer: Tracer, patches: Patches, hot: Array, anchors: Array, dir
     lights = np.zeros(len(found), LIGHT)
     lights["shape"], lights["position"], lights["axis"] = Shape.SPECK, surfels.points["origin"], surfels.points["normal"]
     lights["area"], lights["radius"] = area, np.sqrt(area / np.pi)
-    lights["color"] = np.pi * area[:, None] * surfels.albedo * direct(surfels.points)
+    lights["blend"] = table["size"][patch[found]]
+    lights["color"] = np.pi * area[:, None] * surfels.albedo * (direct(surfels.points) + ambient[patch[found]])
+    lights["exposure"] = _exposure(tracer, lights["position"], lights["axis"], viewers)
     return lights[(exact_patches(tracer, patches, surfels.points) == hot[patch[found]]) & lights["color"].any(1)]
+
+
+def _exposure(tracer: Tracer, positions: Array, normals: Array, viewers: Array) -> Array:
+    """The share of the viewers in front of each speck that see it. Many are hidden, in the fitting of their lamp."""
+    ends = viewers[np.random.default_rng(0).integers(len(viewers), size=len(positions) * _VIEWERS)]
+    rays = segments(np.repeat(positions, _VIEWERS, 0), ends)
+    facing = np.maximum((rays["direction"].reshape(-1, _VIEWERS, 3) * normals[:, None]).sum(2), 0)
+    return (facing * ~tracer.blocked(rays).reshape(-1, _VIEWERS)).sum(1) / (facing.sum(1) + 1e-9) + _LEAST_EXPOSURE

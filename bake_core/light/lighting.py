@@ -21,7 +21,7 @@ from .tree import LightTree, light_trees
 _TRUSTED = 3  # times a point's own light: a patch up to this bright is taken without a check
 _BLUR_REACH = 2  # in leaf sides: patches nearer than this would show as blocks
 _HOT_RAYS, _LAMP_RAYS = 4, 16
-_GATHER_RAYS_PER_HOT_SAMPLE = _GATHER_RAYS_PER_DIRECT_SAMPLE = 8
+_GATHER_RAYS_PER_HOT_SAMPLE, _GATHER_RAYS_PER_DIRECT_SAMPLE = 16, 8
 
 
 class Bounce(NamedTuple):
@@ -67,10 +67,10 @@ class Lighting:
         """Light from lamps, emissive meshes and the sky's peaks."""
         return self.from_trees(self.trees, points, rays, first, moments)
 
-    def gather(self, points: Array, count: int, first: int, expected: Array, size: Array, moments: int = PLAIN) -> tuple[Array, Array]:
+    def gather(self, points: Array, count: int, first: int, expected: Array, axes: Array, moments: int = PLAIN) -> tuple[Array, Array]:
         """Light from the smooth sky and the patches, and a TALLY. `expected` is a luminance known so far, or 0."""
         rays = hemisphere_rays(self.samples, points, count, first)
-        hits, tints = first_surfaces(self.tracer, rays, first, coherent=True)
+        hits, tints = first_surfaces(self.tracer, rays, first)
         if self.bounce is None:
             found, table = np.full(len(rays), NO_PATCH, np.int32), np.zeros(0, PATCH)
         else:
@@ -78,7 +78,7 @@ class Lighting:
             blur = np.float32(_BLUR_REACH) / (hits["distance"] + np.float32(1e-9))
             found = find_patches(self.tracer, self.bounce.patches, hit_points(rays, hits, self.tracer.margins), trusted, blur)
             table = self.bounce.patches.table
-        return mean_radiance(points, Traced(rays, hits, tints, found, size), table, self.sky, count, moments)
+        return mean_radiance(points, Traced(rays, hits, tints, found, axes), table, self.sky, count, moments)
 
     def from_hot_spots(self, points: Array, gather_rays: int, first: int, moments: int = PLAIN) -> Array:
         """The bounce light that gather rays leave out, sampled in proportion to their number."""
@@ -92,6 +92,5 @@ class Lighting:
         """All the light, without denoising, from `rays` gather rays for each point."""
         count = -(-rays // _GATHER_RAYS_PER_DIRECT_SAMPLE)
         direct = self.direct(points.repeat(count), _LAMP_RAYS, first * count, moments)
-        zeros = np.zeros(len(points), np.float32)
-        gathered = self.gather(points, rays, first, zeros, zeros + 1, moments)[0]
+        gathered = self.gather(points, rays, first, np.zeros(len(points), "f"), np.zeros((0, 2, 3), "f"), moments)[0]
         return direct.reshape(len(points), count, moments, 3).mean(1) + gathered + self.from_hot_spots(points, rays, first, moments)

@@ -9,6 +9,8 @@ from ..sampling import MORTON_BITS, Cube, morton_code
 from ..scene import Array
 from ..vectors import Vec3, facing, load
 
+NOWHERE = 7 << 3 * MORTON_BITS  # a key with no facing, so in no leaf
+
 _NOTHING = 0
 _MOST_SURFELS = 20  # in a leaf
 _FEWEST_SURFELS = 8  # in a leaf that is split because its light varies
@@ -26,14 +28,14 @@ class Leaves(NamedTuple):
 
 
 @helper
-def _key(cube: Cube, position: Vec3, normal: Vec3) -> int:
+def octree_key(cube: Cube, position: Vec3, normal: Vec3) -> int:
     return facing(normal) << (3 * MORTON_BITS) | morton_code(cube, position)
 
 
 @kernel
 def _fill_keys(cube: Cube, points: Array, keys: Array) -> None:
     for index in range(len(points)):
-        keys[index] = _key(cube, load(points[index].origin), load(points[index].face_normal))
+        keys[index] = octree_key(cube, load(points[index].origin), load(points[index].face_normal))
 
 
 def octree_keys(cube: Cube, points: Array) -> Array:
@@ -43,14 +45,23 @@ def octree_keys(cube: Cube, points: Array) -> Array:
 
 
 @helper
-def find_leaf(octree: Octree, position: Vec3, normal: Vec3) -> int:
-    """The leaf that holds a point, or a neighbour where no surfel fell. -1 if nothing has that facing."""
-    key, shift = _key(octree.cube, position, normal), 3 * MORTON_BITS
-    node = octree.children[0, key >> shift]
-    while node > 0:
-        shift -= 3
-        node = octree.children[node, key >> shift & 7]
-    return ~node
+def find_leaves(octree: Octree, keys: Array, leaves: Array) -> None:
+    """The leaf of each key, or a neighbour where no surfel fell. -1 if nothing has that facing.
+
+    The keys descend side by side, so that their memory accesses overlap.
+    """
+    shift, descending = 3 * MORTON_BITS, True
+    for index in range(len(keys)):
+        leaves[index] = octree.children[0, keys[index] >> shift]
+    while descending and shift:
+        shift, descending = shift - 3, False
+        for index in range(len(keys)):
+            node = leaves[index]
+            child = octree.children[np.uint32(max(node, 0)), np.uint32(keys[index] >> shift & 7)]
+            leaves[index] = child if node > 0 else node
+            descending |= leaves[index] > 0
+    for index in range(len(keys)):
+        leaves[index] = ~leaves[index]
 
 
 def build_octree(cube: Cube, keys: Array, brightness: Array) -> tuple[Octree, Leaves]:

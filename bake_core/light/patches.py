@@ -15,13 +15,14 @@ from ..scene import Array
 from ..trace.rays import RAY, VECTOR, aim_between, segments
 from ..trace.tracer import WALLS, Tracer
 from ..vectors import ZERO, add, along, around, dot, load, luminance, scale, sub
-from .octree import Leaves, Octree, find_leaf
+from .octree import NOWHERE, Leaves, Octree, find_leaves, octree_key
 
 PATCH = np.dtype(
     [
         ("lookout", VECTOR),
         ("next", np.int32),  # the leaf's next patch, or -1; its first has the leaf's own number
         ("radiance", VECTOR),  # that gather rays pick up
+        ("hot", VECTOR),  # more radiance, that they pick up only from close by
         ("size", np.float32),  # side of its leaf
     ]
 )
@@ -29,6 +30,7 @@ NO_PATCH = -1
 
 _PATCHES_PER_LEAF = 4
 _LOOKOUT_HEIGHT = 0.5  # in leaf sides
+_BATCH = 32  # look-ups that run side by side
 _CHUNK = 1 << 15
 
 
@@ -108,7 +110,7 @@ def find_patches(tracer: Tracer, patches: Patches, points: Array, trusted: Array
     Points with `blur` look a random part of a leaf aside, which blends neighbouring patches on average.
     """
     found, checks = np.empty(len(points), np.int32), np.empty(len(points), RAY)
-    count = _propose(patches, points, trusted, blur, found, checks)
+    count = _propose(patches, points, trusted, blur, np.empty(_BATCH, np.int64), found, checks)
     while count:
         count = _try_next(patches.table, tracer.blocked(checks[:count]), checks, found)
     return found
@@ -119,32 +121,40 @@ def exact_patches(tracer: Tracer, patches: Patches, points: Array) -> Array:
 
 
 @helper
-def _blurred_leaf(patches: Patches, point: Record, size: float, key: int) -> int:
+def _brightness(patch: Record) -> float:
+    return luminance(add(load(patch.radiance), load(patch.hot)))
+
+
+@helper
+def _blurred_leaf(patches: Patches, point: Record, size: float, number: int, keys: Array, leaves: Array) -> int:
     normal = load(point.face_normal)
-    aside = around(normal, (uniform(2 * key) - 0.5, uniform(2 * key + 1) - 0.5, 0.0))
-    return find_leaf(patches.octree, along(load(point.origin), aside, size), normal)
+    aside = around(normal, (uniform(2 * number) - 0.5, uniform(2 * number + 1) - 0.5, 0.0))
+    keys[0] = octree_key(patches.octree.cube, along(load(point.origin), aside, size), normal)
+    find_leaves(patches.octree, keys, leaves)
+    return leaves[0]
 
 
 @kernel
-def _propose(patches: Patches, points: Array, trusted: Array, blur: Array, found: Array, checks: Array) -> int:
+def _propose(patches: Patches, points: Array, trusted: Array, blur: Array, keys: Array, found: Array, checks: Array) -> int:
     """A point is blurred if its leaf's side, times its `blur`, is over 1."""
-    count = 0
-    for index in range(len(points)):
-        point = points[index]
-        found[index] = NO_PATCH
-        if point.instance < 0:
-            continue
-        leaf = find_leaf(patches.octree, load(point.origin), load(point.face_normal))
-        if leaf < 0:
-            continue
-        if patches.table[leaf].size * blur[index] > 1:
-            other = _blurred_leaf(patches, point, patches.table[leaf].size, index)
-            if luminance(load(patches.table[other].radiance)) < trusted[index] and patches.table[other].next == NO_PATCH:
-                leaf = other
-        found[index], patch = leaf, patches.table[leaf]
-        if patch.next != NO_PATCH or luminance(load(patch.radiance)) > trusted[index]:
-            aim_between(checks[count], load(point.origin), load(patch.lookout), index)
-            count += 1
+    count, table = 0, patches.table
+    for start in range(0, len(points), len(keys)):
+        stop = min(start + len(keys), len(points))
+        for index in range(start, stop):
+            point = points[index]
+            keys[index - start] = octree_key(patches.octree.cube, load(point.origin), load(point.face_normal)) if point.instance >= 0 else NOWHERE
+        find_leaves(patches.octree, keys[: stop - start], found[start:stop])
+        for index in range(start, stop):
+            leaf = np.int64(found[index])
+            if leaf == NO_PATCH:
+                continue
+            if table[leaf].size * blur[index] > 1:
+                other = _blurred_leaf(patches, points[index], table[leaf].size, index, keys[:1], found[index : index + 1])
+                leaf = other if _brightness(table[other]) < trusted[index] and table[other].next == NO_PATCH else leaf
+            found[index], patch = leaf, table[leaf]
+            if patch.next != NO_PATCH or _brightness(patch) > trusted[index]:
+                aim_between(checks[count], load(points[index].origin), load(patch.lookout), index)
+                count += 1
     return count
 
 

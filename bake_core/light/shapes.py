@@ -22,7 +22,8 @@ LIGHT = np.dtype(
         ("radius", np.float32),  # a sun's half angle; a flat shape's bounding radius
         ("area", np.float32),
         ("cone", np.float32),  # cosine of a spot's half angle, or -2; an area lamp's half spread
-        ("blend", np.float32),
+        ("blend", np.float32),  # a spot's; the side of a speck's patch
+        ("exposure", np.float32),  # of a speck: scales how often it is sampled
         ("lights", np.int32),  # link set
         ("blockers", np.int32),  # link set
     ]
@@ -32,6 +33,7 @@ FULL_SPREAD = 1.57  # half angles above this are the whole hemisphere
 
 _SUN, _SPHERE, _FACING_DISK = int(Shape.SUN), int(Shape.SPHERE), int(Shape.FACING_DISK)
 _ELLIPSE, _TRIANGLE, _SPECK = int(Shape.ELLIPSE), int(Shape.TRIANGLE), int(Shape.SPECK)
+_NEAR_PATCH = 2.0  # sides
 _POINT_INTENSITY = 1 / (4 * math.pi**2)
 
 
@@ -137,10 +139,16 @@ def _sample_flat(light: Record, offset: Vec3, u: float, v: float) -> LightSample
 
 
 @helper
+def near_share(distance: float, patch_size: float) -> float:
+    """How much of a hot patch's light gather rays carry. From close by they find it easily; its specks do the rest."""
+    return clamp(2 - distance / (_NEAR_PATCH * patch_size), 0.0, 1.0)
+
+
+@helper
 def _sample_speck(light: Record, offset: Vec3) -> LightSample:
-    direction, squared = unit(offset), dot(offset, offset)
+    direction, distance = unit(offset), length(offset)
     cosine = max(-dot(direction, load(light.axis)), 0.0)
-    return LightSample(direction, math.sqrt(squared), cosine / (math.pi * (math.pi * squared + light.area)))
+    return LightSample(direction, distance, cosine * (1 - near_share(distance, light.blend)) / ((math.pi * distance) ** 2 + TINY))
 
 
 @helper

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import kernel
 from ..pool import Pool, spans
-from ..sampling import Samples
+from ..sampling import Samples, uniform
 from ..scene import Array
 from ..trace.rays import hit_points
 from ..trace.tracer import Tracer
@@ -14,6 +14,7 @@ from ..trace.transparency import first_surfaces
 from ..vectors import ZERO, add, load, mul, scale, store
 from .hemisphere import hemisphere_rays, sky_radiance
 from .patches import NO_PATCH, Membership, Patches, exact_patches
+from .shapes import near_share
 
 _CHUNK_RAYS = 1 << 15
 _CHUNK_ROWS = 1 << 13
@@ -21,6 +22,7 @@ _CHUNK_ROWS = 1 << 13
 
 class Transfer(NamedTuple):
     targets: Array  # (patches, rays) int32: the patch that each ray reached, or NO_PATCH
+    distances: Array  # (patches, rays) float32
     tints: Array  # (patches, rays, 3) float32 from glass on the way; empty if there is none
     weights: Array  # (patches,) of each ray that reached a patch
     sky: Array  # (patches, 3) irradiance / pi straight from the smooth sky
@@ -30,6 +32,21 @@ class Transfer(NamedTuple):
         gathered = np.empty_like(radiance)
         pool.map(lambda span: _multiply(self, span.start, span.stop, radiance, gathered), spans(len(radiance), _CHUNK_ROWS))
         return gathered
+
+    def to_near(self, table: Array) -> "Transfer":
+        """The rays that carry the `hot` radiance of a PATCH table."""
+        targets = np.empty_like(self.targets)
+        _keep_near(self, table, targets)
+        return self._replace(targets=targets)
+
+
+@kernel
+def _keep_near(transfer: Transfer, table: Array, targets: Array) -> None:
+    for row in range(len(targets)):
+        for column in range(targets.shape[1]):
+            target, chance = transfer.targets[row, column], (column + uniform(row)) / targets.shape[1]
+            near = target != NO_PATCH and chance < near_share(transfer.distances[row, column], table[target].size)
+            targets[row, column] = target if near else NO_PATCH
 
 
 def ray_origins(members: Membership, points: Array, span: slice, count: int) -> Array:
@@ -44,7 +61,7 @@ def find_transfer(
 ) -> Transfer:  # fmt: skip
     rows = len(patches.table)
     tints = np.empty((rows * tracer.has_filters, count, 3), np.float32)
-    transfer = Transfer(np.empty((rows, count), np.int32), tints, np.zeros(rows, "f"), np.zeros((rows, 3), "f"))
+    transfer = Transfer(np.empty((rows, count), np.int32), np.empty((rows, count), "f"), tints, np.zeros(rows, "f"), np.zeros((rows, 3), "f"))
 
     def trace(span: slice) -> None:
         rays = hemisphere_rays(samples, ray_origins(members, points, span, count), 1, span.start * count)
@@ -66,7 +83,7 @@ def _record(sky: Array, rays: Array, hits: Array, tints: Array, found: Array, fi
             continue
         row, column = first_row + rays[index].owner // count, rays[index].owner % count
         tint = load(tints[index]) if len(tints) else (1.0, 1.0, 1.0)
-        transfer.targets[row, column] = found[index]
+        transfer.targets[row, column], transfer.distances[row, column] = found[index], hits[index].distance
         if len(tints):
             store(transfer.tints[row, column], tint)
         if hits[index].instance >= 0:

@@ -41,6 +41,7 @@ def _leaves(lights: Array) -> Array:
     shape = lights["shape"]
     leaves["centre"], leaves["radius"], leaves["spill"] = lights["position"], lights["radius"], 1
     leaves["power"] = np.abs(lights["color"]).mean(1) * np.where(shape > Shape.FACING_DISK, 4, 1)
+    leaves["power"] *= np.where(shape == Shape.SPECK, lights["exposure"], 1)
     leaves["child"] = ~np.arange(len(lights))
 
     triangles = shape == Shape.TRIANGLE

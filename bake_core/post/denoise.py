@@ -6,12 +6,14 @@ The filter is the recursive domain transform (Gastal and Oliveira 2011): its cos
 import numpy as np
 
 from ..atlas.sheet import Sheet
-from ..jit import kernel
+from ..jit import helper, kernel
 from ..scene import LUMINANCE, Array
 
 _BEND_COST = 5  # radii for a unit change in the normal
-_SHARP_RADII = (1.0, 3.0)  # texels
-_NOISE_ALLOWED = 1.0  # deviations by which neighbours may differ at no cost
+_SOFT_PASSES = (1.0, 0.5)  # shares of the radius
+_LEAST_SPREAD = 0.3  # texels squared: keeps a line through few texels from amplifying their noise
+_SHARP_PASSES = ((0.8, 2.5), (2.5, 0.9))  # radius in texels, and the noise to allow for by then, in deviations
+_KINK_ALLOWED = 3.0  # deviations
 
 
 def smooth(sheet: Sheet, values: Array, cost: Array | float, weight: Array | float = 1.0) -> tuple[Array, Array]:
@@ -48,23 +50,82 @@ def _sweep(previous: Array, keep: Array, sums: Array, before: Array) -> None:
 
 
 def soft_cost(sheet: Sheet, radius: Array) -> Array:
-    """Link costs for a filter of the given radii in texels, which also stops where the surface turns."""
-    inverse = 1 / radius
-    return (inverse + inverse[sheet.previous]) / 2 + _BEND_COST * sheet.bend
+    """Link costs for a filter that stops where the surface turns. `radius` is (texels,) or (2 axes, texels)."""
+    inverse = np.broadcast_to(1 / radius, sheet.previous.shape)
+    return (inverse + np.take_along_axis(inverse, sheet.previous, 1)) / 2 + _BEND_COST * sheet.bend
+
+
+def _fitted(sheet: Sheet, light: Array, cost: Array) -> Array:
+    values = np.array(light.reshape(len(light), -1), np.float32)
+    ahead, behind = np.empty((2, len(values), 3 + 2 * values.shape[1]), np.float32)
+    keep = np.exp(-cost, dtype=np.float32) * sheet.linked
+    for axis in range(2):
+        _fit_lines(sheet.previous[axis], keep[axis], values, ahead, behind)
+    return values.reshape(light.shape)
 
 
 def denoise_soft(sheet: Sheet, light: Array, radius: Array) -> Array:
     """For sky and bounce light. Only geometry sets the weights, so noise cannot steer them into blotches."""
-    cost = soft_cost(sheet, radius)
-    return smooth(sheet, smooth(sheet, light, cost)[0], cost)[0]
-
-
-def denoise_sharp(sheet: Sheet, light: Array, deviation: Array) -> Array:
-    """For direct light: average only across differences that the (texels,) noise `deviation` can explain."""
-    for radius in _SHARP_RADII:
-        brightness = light[:, 0] @ LUMINANCE
-        noise = np.minimum(deviation, deviation[sheet.previous]) + np.float32(1e-20)
-        excess = np.maximum(np.abs(brightness - brightness[sheet.previous]) / noise - _NOISE_ALLOWED, 0)
-        light, count = smooth(sheet, light, 1 / radius + np.minimum(excess, 30))
-        deviation = deviation / np.sqrt(count)
+    for share in _SOFT_PASSES:
+        light = _fitted(sheet, light, soft_cost(sheet, radius * share))
     return light
+
+
+@helper
+def _carry(source: Array, values: Array, share: float, target: Array) -> None:
+    """Moments about a texel of all beyond its neighbour, from that neighbour's own moments and values.
+
+    They are the sums of w, w d and w d^2, then of w v and w d v for each channel, with d the distance in texels.
+    """
+    weight = source[0] + np.float32(1)
+    target[0], target[1] = share * weight, share * (source[1] + weight)
+    target[2] = share * (source[2] + source[1] + source[1] + weight)
+    for channel in range(len(values)):
+        total = source[3 + 2 * channel] + values[channel]
+        target[3 + 2 * channel], target[4 + 2 * channel] = share * total, share * (source[4 + 2 * channel] + total)
+
+
+@kernel
+def _fit_lines(previous: Array, keep: Array, values: Array, ahead: Array, behind: Array) -> None:
+    """Replace each value by that of a line fitted to its row. A plain mean would flatten gradients at walls."""
+    for index in range(len(values)):
+        for moment in range(ahead.shape[1]):
+            ahead[index, moment] = behind[index, moment] = 0
+        if keep[index]:
+            _carry(behind[previous[index]], values[previous[index]], keep[index], behind[index])
+    for index in range(len(values) - 1, -1, -1):
+        a, b, own = ahead[index], behind[index], values[index]
+        if keep[index]:
+            _carry(a, own, keep[index], ahead[previous[index]])
+        inverse = np.float32(1) / (a[0] + b[0] + np.float32(1))
+        centre = (a[1] - b[1]) * inverse
+        lean = centre / ((a[2] + b[2]) * inverse - centre * centre + np.float32(_LEAST_SPREAD))
+        for channel in range(len(own)):
+            mean = (a[3 + 2 * channel] + b[3 + 2 * channel] + own[channel]) * inverse
+            own[channel] = mean - lean * ((a[4 + 2 * channel] - b[4 + 2 * channel]) * inverse - centre * mean)
+
+
+def denoise_sharp(sheet: Sheet, light: Array, variance: Array) -> Array:
+    """For direct light: stop wherever its slope changes by more than the (texels,) noise `variance` explains."""
+    # A mean of roots, so that the one noisy texel on a hard shadow's edge does not make its neighbours look noisy.
+    deviation = smooth(sheet, np.sqrt(np.sqrt(variance)), 1.0)[0] ** 2
+    noise = np.minimum(deviation, deviation[sheet.previous]) + np.float32(1e-20)
+    for radius, noise_left in _SHARP_PASSES:
+        cost = np.empty(sheet.previous.shape, np.float32)
+        _kink_costs(sheet.previous, sheet.linked, light[:, 0] @ LUMINANCE, noise * np.float32(noise_left), cost)
+        light = _fitted(sheet, light, cost + 1 / radius)
+    return light
+
+
+@kernel
+def _kink_costs(previous: Array, linked: Array, brightness: Array, noise: Array, cost: Array) -> None:
+    """A kink at a texel counts against the links on both sides of it."""
+    for axis in range(2):
+        for index in range(len(brightness)):
+            middle = previous[axis, index]
+            kink = brightness[index] - brightness[middle]
+            if linked[axis, middle]:
+                kink -= brightness[middle] - brightness[previous[axis, middle]]
+            cost[axis, index] = min(max(abs(kink) / noise[axis, index] - _KINK_ALLOWED, 0.0), 30.0)
+            if linked[axis, index]:
+                cost[axis, middle] = max(cost[axis, middle], cost[axis, index])

@@ -13,9 +13,12 @@ _REFLECTING = {"BSDF_DIFFUSE", "BSDF_TOON", "BSDF_SHEEN", "SUBSURFACE_SCATTERING
 _PASSING = {"BSDF_TRANSPARENT", "BSDF_GLASS", "BSDF_REFRACTION", "BSDF_TRANSLUCENT", "BSDF_RAY_PORTAL"}
 CLOSURES = _REFLECTING | _PASSING | {"BSDF_PRINCIPLED", "BSDF_GLOSSY", "BSDF_METALLIC", "EEVEE_SPECULAR", "EMISSION"}
 
+# Three colours of a shader node, from the value of each input that matters.
+Formula = Callable[[bpy.types.Node, Callable[[bpy.types.NodeSocket], Any]], tuple[Any, Any, Any]]
+
 
 def closure_colors(node: bpy.types.Node, value: Callable[[bpy.types.NodeSocket], Any]) -> tuple[Any, Any, Any]:
-    """Albedo, emission and transmittance, from the `value` of each input that matters."""
+    """Albedo, emission and transmittance."""
 
     def read(name: str) -> Any:
         return value(node.inputs[name])
@@ -34,6 +37,16 @@ def closure_colors(node: bpy.types.Node, value: Callable[[bpy.types.NodeSocket],
     if node.type in _PASSING:
         return 0, 0, color
     return (color * (1 - _METAL_LOSS) if node.type in ("BSDF_GLOSSY", "BSDF_METALLIC") else color), 0, 0
+
+
+def closure_tilt(node: bpy.types.Node, value: Callable[[bpy.types.NodeSocket], Any]) -> tuple[Any, Any, Any]:
+    """The normal that a normal or bump map gives, then the surface's own, in world space and mapped to 0..1."""
+    socket = node.inputs.get("Normal")
+    mapped = value(socket) if socket and live_links(socket) else None
+    if not isinstance(mapped, Wire):
+        return 0.5, 0.5, 0
+    own = Wire(node.id_data.nodes.new("ShaderNodeNewGeometry").outputs["Normal"])
+    return mapped.normalized() * 0.5 + 0.5, own * 0.5 + 0.5, 0
 
 
 def live_links(socket: bpy.types.NodeSocket) -> list[bpy.types.NodeLink]:

@@ -120,4 +120,4 @@ def _measured_tint(light: bpy.types.Light) -> Array:
         scene.collection.objects.link(scratch.keep(bpy.data.objects.new(NAME, sun)))
         target = scratch.quads(np.pad(SQUARE, ((0, 0), (0, 1)))[None])
         target.data.materials.append(scratch.material("ShaderNodeBsdfDiffuse")[0])
-        return scratch.bake_pixels(scene, target, 4 * SQUARE[None], type="DIFFUSE", pass_filter={"DIRECT"}).mean((0, 1))
+        return scratch.bake_pixels(scene, target, 4 * SQUARE[None], (4, 4), type="DIFFUSE", pass_filter={"DIRECT"}).mean((0, 1))

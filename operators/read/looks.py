@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.scene import ALBEDO, EMISSION, Array
-from .closures import CLOSURES, DEFAULT_ALBEDO, closure_colors, live_links, socket_value
+from .closures import CLOSURES, DEFAULT_ALBEDO, Formula, closure_colors, live_links, socket_value
 from .node_trees import lacks_image, output_socket, upstream, uses_nodes
 
 # Inputs that vary over a surface or between objects, as (kind, name).
@@ -20,6 +20,10 @@ _UNSUPPORTED = {
     "AMBIENT_OCCLUSION": "an Ambient Occlusion node, which is read as unoccluded",
     "BSDF_RAY_PORTAL": "a Ray Portal, which is read as transparent",
 }
+
+
+def is_per_object(key: Input) -> bool:
+    return key[0] in ("info", "property")
 
 
 @dataclass
@@ -36,7 +40,7 @@ class Look:
 
     @property
     def differs_by_object(self) -> bool:
-        return WORLD in self.inputs or any(kind in ("info", "property") for kind, _ in self.inputs)
+        return WORLD in self.inputs or any(map(is_per_object, self.inputs))
 
 
 def input_of(output: bpy.types.NodeSocket) -> Input | None:
@@ -46,7 +50,7 @@ def input_of(output: bpy.types.NodeSocket) -> Input | None:
         if output.name == "UV":
             return "uv", ""
         return ("space", output.name) if output.name in ("Generated", "Object", "Normal") and not node.object else WORLD
-    if node.type == "UVMAP":
+    if node.type in ("UVMAP", "NORMAL_MAP"):
         return "uv", node.uv_map
     if node.type == "VERTEX_COLOR":
         return "attribute", node.layer_name
@@ -68,13 +72,13 @@ def _constant(*colors: object) -> Array:
     return np.array([np.broadcast_to(np.asarray(color), 3) for color in colors], np.float32)
 
 
-def look_of(material: bpy.types.Material | None) -> Look:
+def look_of(material: bpy.types.Material | None, formula: Formula = closure_colors) -> Look:
     if material is None or not uses_nodes(material):
         return Look(_constant(material.diffuse_color[:3] if material else DEFAULT_ALBEDO, 0, 0))
     look, surface, volume = Look(), output_socket(material), output_socket(material, "Volume")
     if volume and live_links(volume):
         look.problems.add("a volume, which is left out")
-    outputs = list(upstream(surface)) if surface else []
+    outputs = list(upstream(surface, formula)) if surface else []
     if not outputs:
         look.constant = _constant(0, 0, bool(look.problems)) if surface else _constant(DEFAULT_ALBEDO, 0, 0)
     elif len(outputs) == 1 and outputs[0].node.type in CLOSURES:

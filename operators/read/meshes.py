@@ -33,7 +33,7 @@ def read_mesh(mesh: bpy.types.Mesh) -> Mesh:
 def digest(*parts: Array | str) -> str:
     state = hashlib.sha1(usedforsecurity=False)
     for part in parts:
-        state.update(part.encode() if isinstance(part, str) else np.ascontiguousarray(part).data)
+        state.update(part.encode() if isinstance(part, str) else np.ravel(part).data)
     return state.hexdigest()
 
 
@@ -45,12 +45,12 @@ def viewport_mesh(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> bpy.
     return evaluated.to_mesh() if obj.type in ("MESH", "CURVE", "FONT", "SURFACE") else None
 
 
-def shape_digest(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> str:
-    """Changes when the object is moved or edited."""
-    mesh = viewport_mesh(obj, depsgraph)
-    arrays = (np.array(obj.evaluated_get(depsgraph).matrix_world), *(_skeleton(mesh) if mesh else ()))
+def shape_digest(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, mesh: bpy.types.Mesh | None = None) -> str:
+    """Changes when the object is moved or edited. With a `mesh`, it is that of the object when it shows that mesh."""
+    mesh = mesh or viewport_mesh(obj, depsgraph)
+    positions, corners = _skeleton(mesh) if mesh else (np.zeros(0), np.zeros(0))
     # Rounded, since processors and versions of Blender differ in the last bits.
-    return digest(*(np.round(array.astype(np.float64), 4).ravel() + 0.0 for array in arrays))
+    return digest(*(np.round(part, 4) + 0.0 for part in (np.array(obj.evaluated_get(depsgraph).matrix_world, "f"), positions)), corners)
 
 
 def material_indices(mesh: bpy.types.Mesh) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import bpy
 
-from .closures import CLOSURES, closure_colors, live_links
+from .closures import CLOSURES, Formula, closure_colors, live_links
 from .scratch import Scratch
 
 _MISSING_TEXTURE = 0.5, 0.5, 0.5, 1.0
@@ -22,8 +22,8 @@ def uses_nodes(owner: Any) -> bool:
     return owner.node_tree is not None and (bpy.app.version >= (5, 0, 0) or owner.use_nodes)
 
 
-def upstream(socket: bpy.types.NodeSocket) -> Iterator[bpy.types.NodeSocket]:
-    """The output sockets that a colour depends on, those inside groups too. Roughness and normals are left out."""
+def upstream(socket: bpy.types.NodeSocket, formula: Formula = closure_colors) -> Iterator[bpy.types.NodeSocket]:
+    """The output sockets that the formula's colours depend on, those inside groups too."""
     pending, seen = [socket], set()
     while pending:
         for link in live_links(pending.pop()):
@@ -36,7 +36,7 @@ def upstream(socket: bpy.types.NodeSocket) -> Iterator[bpy.types.NodeSocket]:
                 continue
             yield output
             if node.type in CLOSURES:
-                closure_colors(node, lambda used: pending.append(used) or 1.0)  # type: ignore[func-returns-value]
+                formula(node, lambda used: pending.append(used) or 1.0)  # type: ignore[func-returns-value]
                 continue
             pending += node.inputs
             if node.type == "GROUP" and node.node_tree:

@@ -10,7 +10,7 @@ import numpy as np
 from ...bake_core.errors import Notice
 from ...bake_core.scene import Array, Mesh
 from ..record import is_stand_in
-from .looks import WORLD, Input, Look, look_of
+from .looks import WORLD, Input, Look, is_per_object, look_of
 from .meshes import material_indices, read_mesh
 from .object_inputs import mesh_input, object_input
 
@@ -107,7 +107,7 @@ def _read_part(found: Parts, item: bpy.types.DepsgraphObjectInstance, number: in
             if material and look.problems:
                 found.notices.append(Notice(owner.name, f"its material {material.name!r} uses {'; '.join(sorted(look.problems))}"))
         for key in found.looks[material].inputs - {WORLD}:
-            if key[0] in ("info", "property"):
+            if is_per_object(key):
                 inputs[key] = object_input(item, key)
             elif key not in geometry.inputs:
                 geometry.inputs[key] = mesh_input(item.object.data, geometry.mesh, key)

@@ -11,24 +11,31 @@ import numpy as np
 
 from ...bake_core.scene import Array
 from ..arrays import write_array
-from .closures import CLOSURES, Wire, closure_colors, feed, live_links, socket_value
+from .closures import CLOSURES, DEFAULT_ALBEDO, Formula, Wire, closure_colors, feed, live_links, socket_value
 from .looks import WORLD, Input, implied_input, input_of
-from .node_trees import fix_light_path, lacks_image, private_trees, replace_missing_image, reroute
+from .node_trees import fix_light_path, lacks_image, private_trees, replace_missing_image, reroute, uses_nodes
 from .scratch import Scratch
 
 _WANTED = "wanted", ""  # red for albedo, green for emission, blue for transmittance
+SHADING_NORMAL = "normal", ""
 _SHELF_WIDTH = 2048
 
 
 class Request(NamedTuple):
     """A swatch of one material, as quads."""
 
-    material: bpy.types.Material
+    material: bpy.types.Material | None
     colors: set[int]
     size: tuple[int, int]  # width, height
     pixels: Array  # (quads, 4, 2) where their corners lie in the swatch
     positions: Array  # (quads, 4, 3) in the world
     inputs: dict[Input, Array]  # (quads, 4, 4)
+
+
+class Tile(NamedTuple):
+    request: Request
+    color: int  # which of the formula's three
+    corner: tuple[int, int]
 
 
 def sample_swatches(requests: list[Request]) -> list[Array]:
@@ -38,30 +45,40 @@ def sample_swatches(requests: list[Request]) -> list[Array]:
     if not tiles:
         return swatches
     corners = _shelve([requests[index].size for index, _ in tiles])
-    parts = [requests[index] for index, _ in tiles]
+    placed = [Tile(requests[index], color, corner) for (index, color), corner in zip(tiles, corners, strict=True)]
+    size = np.max([np.add(tile.corner, tile.request.size) for tile in placed], axis=0)
+    image = sample_tiles(placed, size, closure_colors)
+    for (index, color), (x, y) in zip(tiles, corners, strict=True):
+        swatches[index][:, :, color] = image[y : y + requests[index].size[1], x : x + requests[index].size[0]]
+    return swatches
+
+
+def sample_tiles(tiles: list[Tile], size: Array, formula: Formula, margin: int = 0) -> Array:
+    """One (height, width, 3) image of all the tiles."""
+    parts = [tile.request for tile in tiles]
     first = np.cumsum([0, *(len(part.pixels) for part in parts)])
     values = {key: np.zeros((first[-1], 4, 4), np.float32) for key in {_WANTED}.union(*(part.inputs for part in parts))}
-    for tile, (part, (_, color)) in enumerate(zip(parts, tiles, strict=True)):
-        for key, value in {**part.inputs, _WANTED: np.eye(4)[color]}.items():
-            values[key][first[tile] : first[tile + 1]] = value
+    for index, tile in enumerate(tiles):
+        for key, value in {**tile.request.inputs, _WANTED: np.eye(4)[tile.color]}.items():
+            values[key][first[index] : first[index + 1]] = value
 
     with Scratch() as scratch:
         target = scratch.quads(np.concatenate([part.positions for part in parts]))
         mesh, names = target.data, {key: f"lumel_{number}" for number, key in enumerate(values)}
         for key, value in values.items():
-            write_array(mesh.attributes.new(names[key], "FLOAT_COLOR", "POINT").data, "color", value)
+            if key == SHADING_NORMAL:
+                mesh.normals_split_custom_set(value[..., :3].reshape(-1, 3))
+            elif key[0] == "uv":  # a true UV map, since a normal map needs its tangents
+                write_array(mesh.attributes.new(names[key], "FLOAT2", "CORNER").data, "vector", value[..., :2])
+            else:
+                write_array(mesh.attributes.new(names[key], "FLOAT_COLOR", "POINT").data, "color", value)
         slots = {material: slot for slot, material in enumerate(dict.fromkeys(part.material for part in parts))}
         for material in slots:
-            mesh.materials.append(_emitting_copy(scratch, material, names))
+            mesh.materials.append(_emitting_copy(scratch, material, names, formula))
         indices = np.repeat([slots[part.material] for part in parts], np.diff(first))
         write_array(mesh.attributes.new("material_index", "INT", "FACE").data, "value", indices, np.int32)
-        pixels = np.concatenate([part.pixels + corner for part, corner in zip(parts, corners, strict=True)])
-        image = scratch.bake_pixels(scratch.cycles_scene(), target, pixels, type="EMIT")
-
-    for (index, color), (x, y) in zip(tiles, corners, strict=True):
-        tile = image[y : y + requests[index].size[1], x : x + requests[index].size[0]]
-        swatches[index][: tile.shape[0], : tile.shape[1], color] = tile
-    return swatches
+        pixels = np.concatenate([tile.request.pixels + tile.corner for tile in tiles])
+        return scratch.bake_pixels(scratch.cycles_scene(), target, pixels, size, type="EMIT", margin=margin)
 
 
 def _shelve(sizes: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -76,17 +93,20 @@ def _shelve(sizes: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return corners
 
 
-def _emitting_copy(scratch: Scratch, material: bpy.types.Material, names: dict[Input, str]) -> bpy.types.Material:
-    copy = scratch.keep(material.copy())
+def _emitting_copy(scratch: Scratch, material: bpy.types.Material | None, names: dict[Input, str], formula: Formula) -> bpy.types.Material:
+    if material is None or not uses_nodes(material):
+        copy, _ = scratch.material("ShaderNodeBsdfDiffuse", material.diffuse_color if material else (DEFAULT_ALBEDO,) * 4)
+    else:
+        copy = scratch.keep(material.copy())
     copy.animation_data_clear()
     copy.cycles.emission_sampling = "NONE"
     for tree in private_trees(scratch, copy.node_tree):
         tree.animation_data_clear()
-        _rewire(tree, names)
+        _rewire(tree, names, formula)
     return copy
 
 
-def _rewire(tree: bpy.types.NodeTree, names: dict[Input, str]) -> None:
+def _rewire(tree: bpy.types.NodeTree, names: dict[Input, str], formula: Formula) -> None:
     def attribute(key: Input) -> bpy.types.Node:
         node = tree.nodes.new("ShaderNodeAttribute")
         node.attribute_name = names.get(key, "")
@@ -102,6 +122,9 @@ def _rewire(tree: bpy.types.NodeTree, names: dict[Input, str]) -> None:
     switches = [Wire(socket) for socket in wanted.outputs]
 
     for node in nodes:
+        if node.type == "NORMAL_MAP":
+            node.uv_map = names.get(("uv", node.uv_map), "")
+            continue
         if implied := implied_input(node):
             tree.links.new(attribute(implied).outputs["Vector"], node.inputs["Vector"])
         for output in node.outputs:
@@ -118,7 +141,7 @@ def _rewire(tree: bpy.types.NodeTree, names: dict[Input, str]) -> None:
                 tree.links.remove(link)
     for node in nodes:
         if node.type in CLOSURES:
-            colors = closure_colors(node, lambda s: Wire(live_links(s)[0].from_socket) if live_links(s) else socket_value(s))
+            colors = formula(node, lambda s: Wire(live_links(s)[0].from_socket) if live_links(s) else socket_value(s))
             emission = tree.nodes.new("ShaderNodeEmission")
             feed(emission.inputs["Color"], sum(switch * color for switch, color in zip(switches, colors, strict=True)))
             reroute(node.outputs[0], emission.outputs[0])

@@ -1,5 +1,7 @@
 """Lumel's own attributes on an artist's mesh. Layers are fetched by name each time: held ones go stale."""
 
+import itertools
+
 import bpy
 
 from ...bake_core.scene import Array
@@ -13,7 +15,8 @@ def our_attributes(mesh: bpy.types.ID | None) -> list[str]:
 
 
 def free_name(wanted: str, taken: set[str]) -> str:
-    return next(name for name in (wanted, *(f"{wanted}.{number:03}" for number in range(1, 1000))) if name not in taken)
+    names = (f"{wanted}.{number:03}" if number else wanted for number in itertools.count())
+    return next(name for name in names if name not in taken)
 
 
 def store_attribute(mesh: bpy.types.Mesh, name: str, values: Array) -> None:

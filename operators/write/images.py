@@ -9,14 +9,27 @@ from ..record import set_record
 IMAGE_NAME = "Lightmap"
 
 
-def new_image(name: str, pixels: Array) -> bpy.types.Image:
-    """From (height, width, 1, 3 or 4) values."""
+def data_image(name: str, pixels: Array, float_buffer: bool = True) -> bpy.types.Image:
+    """From (height, width, 1, 3 or 4) values, which Blender is to leave as they are, saving included."""
     height, width, channels = pixels.shape
-    # As data, so that saving it never applies the sRGB curve.
-    image = set_record(bpy.data.images.new(name, width, height, alpha=channels == 4, float_buffer=True, is_data=True))
-    image.alpha_mode, image.file_format = "CHANNEL_PACKED", "OPEN_EXR"
-    rgba = np.ones((height, width, 4), np.float32)
-    rgba[..., : max(channels, 3)] = pixels
-    image.pixels.foreach_set(rgba.ravel())
+    image = bpy.data.images.new(name, width, height, alpha=channels == 4, float_buffer=float_buffer, is_data=True)
+    image.alpha_mode, image.file_format = "CHANNEL_PACKED", "OPEN_EXR" if float_buffer else "PNG"
+    _fill(image, pixels)
+    return image
+
+
+def new_image(name: str, pixels: Array) -> bpy.types.Image:
+    image = set_record(data_image(name, pixels))
     image.pack()
     return image
+
+
+def set_pixels(image: bpy.types.Image, pixels: Array) -> None:
+    _fill(image, pixels)
+    image.pack()
+
+
+def _fill(image: bpy.types.Image, pixels: Array) -> None:
+    rgba = np.ones((*pixels.shape[:2], 4), np.float32)
+    rgba[..., : max(pixels.shape[2], 3)] = pixels
+    image.pixels.foreach_set(rgba.ravel())

@@ -41,6 +41,7 @@ class _Holder(NamedTuple):
     target: Target
     numbers: list[int]  # of its receivers: as it renders, then as the viewport has it
     inputs: dict[str, Any]  # of its modifier; empty if it needs none
+    divided_shape: str  # its digest when it shows a subdivided copy
 
 
 def write_result(context: bpy.types.Context, plan: Plan, result: Result, notices: list[Notice], masked: list[str]) -> list[bpy.types.Object]:
@@ -142,7 +143,8 @@ def _holdings(
                 "Name": target.layer, "First UV": FIRST_UV_LAYER if lacks_uvs and not target.by_vertex else "",
                 "Corners": plan.corners[numbers[0]], "Viewport Corners": sum(plan.corners[number] for number in numbers[1:]),
             }  # fmt: skip
-        holdings.append(_Holder(target, numbers, inputs | {"Viewport Only": True} if copies else inputs))
+        shape = shape_digest(owner, context.evaluated_depsgraph_get(), inputs["Mesh"].data) if "Mesh" in inputs else ""
+        holdings.append(_Holder(target, numbers, inputs | {"Viewport Only": True} if copies else inputs, shape))
     return holdings
 
 
@@ -195,6 +197,8 @@ def _attach(
         store_attribute(obj.data, target.layer, rgba(values) if target.by_vertex else values)
     facts = {"shape": target.shape, "geometry": plan.geometry, "layout": layout, "scale": receiver.scale}
     set_record(obj, **{**(record_of(obj) or {}), **facts, "partial": receiver.faces is not None})
+    if "Mesh" in holder.inputs and not is_stand_in(obj):
+        record_of(obj)["shape"] = holder.divided_shape
     if target.by_vertex:
         record_of(obj)["color_layer"] = target.layer
     if isinstance(baked, Mapped):

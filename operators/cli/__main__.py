@@ -1,0 +1,3 @@
+from .main import run_as_program
+
+run_as_program()

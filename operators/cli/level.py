@@ -1,0 +1,114 @@
+"""Baking one file, in this process's Blender."""
+
+import glob
+import json
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import bpy
+
+from ...bake_core.errors import BakeError
+from .. import api, properties
+from ..files import replacing
+from ..job import Job
+from ..worker_handle import Worker
+from .arguments import INPUT_SUFFIXES, Level
+from .stamp import hashes, write_stamp
+
+
+def bake_level(level: Level, worker: Worker, scheduler: str, progress: Callable[[Job], None]) -> dict[str, Any]:
+    """Returns its entry for the report."""
+    started = time.perf_counter()
+    properties.register()
+    _open(level.source)
+    files = hashes({level.source} | _dependencies(level.source))
+    scene = _named(bpy.data.scenes, level.scene, "scene") if level.scene else bpy.context.scene
+    layer = bpy.context.view_layer if scene == bpy.context.scene else scene.view_layers[0]
+    opened = time.perf_counter()
+    with bpy.context.temp_override(scene=scene, view_layer=layer):
+        if level.sky is not None:
+            _set_sky(scene, level.sky)
+        summary = api.bake(_chosen(level, scene), scheduler=scheduler, worker=worker, progress=progress, **level.settings)
+        baked = time.perf_counter()
+        notices = summary.notices + (api.export(level.export, **level.export_settings) if level.export else [])
+    exported = time.perf_counter()
+
+    written = set(level.export.iterdir()) - {level.export / ".lumel"} if level.export else set()
+    if level.output:
+        for name in level.settings.keys() - {"threads"}:  # so that the panel shows what was baked
+            setattr(scene.lumel, name, level.settings[name])
+        _save(level.output)
+        written.add(level.output)
+    stages = {"Opening": opened - started, **summary.stages, "Exporting": exported - baked, "Saving": time.perf_counter() - exported}
+    report = {
+        "seconds": time.perf_counter() - started, "stages": stages, "objects": summary.objects, "pages": summary.pages,
+        "fill": summary.fill, "density": summary.density, "bytes": sum(path.stat().st_size for path in written),
+        "warnings": [notice._asdict() for notice in notices],
+    }  # fmt: skip
+    write_stamp(level, files | hashes(written), report)
+    return report
+
+
+def _open(source: Path) -> None:
+    suffix = source.suffix.lower()
+    if suffix not in INPUT_SUFFIXES:
+        raise BakeError(f"Lumel reads only these kinds of file: {', '.join(INPUT_SUFFIXES)}.")
+    if not source.is_file():
+        raise BakeError("There is no such file.")
+    try:
+        if suffix == ".blend":
+            bpy.ops.wm.open_mainfile(filepath=str(source), use_scripts=False)
+            return
+        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+        importer = {".fbx": bpy.ops.import_scene.fbx, ".obj": bpy.ops.wm.obj_import}.get(suffix, bpy.ops.import_scene.gltf)
+        importer(filepath=str(source))
+    except RuntimeError as error:
+        reason = str(error).strip().splitlines()[-1].removeprefix("Error: ")
+        raise BakeError(f"Blender {bpy.app.version_string} could not open it: {reason}") from error
+
+
+def _dependencies(source: Path) -> set[Path]:
+    """Textures, libraries, and the side files of an import."""
+    patterns = [glob.escape(path) for path in bpy.utils.blend_paths(absolute=True, packed=False)]
+    tiles = {Path(tile) for pattern in patterns if "<" in pattern for tile in glob.glob(re.sub("<UDIM>|<UVTILE>", "*", pattern))}
+    names = []
+    if source.suffix.lower() == ".gltf":
+        gltf = json.loads(source.read_bytes())
+        uris = (item.get("uri", "data:") for kind in ("buffers", "images") for item in gltf.get(kind, ()))
+        names = [unquote(uri) for uri in uris if not uri.startswith("data:")]
+    elif source.suffix.lower() == ".obj":
+        names = [source.with_suffix(".mtl").name, *re.findall(r"^\s*mtllib\s+\"?(.+?)\"?\s*$", source.read_text(errors="replace"), re.M)]
+    return {*map(Path, bpy.utils.blend_paths(absolute=True, packed=False)), *tiles, *(source.parent / name for name in names)}
+
+
+def _named(collection: Any, name: str, kind: str) -> Any:
+    if name not in collection:
+        raise BakeError(f"It has no {kind} named {name!r}. It has: {', '.join(collection.keys()[:20]) or 'none'}.")
+    return collection[name]
+
+
+def _chosen(level: Level, scene: bpy.types.Scene) -> list[bpy.types.Object] | None:
+    if not (level.objects or level.collections):
+        return None
+    inside = [obj for name in level.collections for obj in _named(bpy.data.collections, name, "collection").all_objects]
+    return inside + [_named(scene.objects, name, "object") for name in level.objects]
+
+
+def _set_sky(scene: bpy.types.Scene, strength: float) -> None:
+    world = scene.world = bpy.data.worlds.new("Sky")
+    if world.node_tree is None:
+        world.use_nodes = True
+    background = next(node for node in world.node_tree.nodes if node.type == "BACKGROUND")
+    background.inputs["Color"].default_value, background.inputs["Strength"].default_value = (1, 1, 1, 1), strength
+
+
+def _save(path: Path) -> None:
+    try:
+        with replacing(path) as draft:
+            bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=True)
+    except (RuntimeError, OSError) as error:
+        raise BakeError(f"Could not write {path}: {str(error).strip()}") from error

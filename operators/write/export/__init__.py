@@ -1,0 +1,1 @@
+"""Files for game engines: atlas pages, a glTF, a manifest and loaders."""
