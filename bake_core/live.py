@@ -10,8 +10,9 @@ import numpy as np
 from .atlas.layout import lay_out
 from .atlas.pages import Atlas
 from .atlas.sheet import Sheet
-from .atlas.surface import surface_of
+from .atlas.surface import real_receivers, surface_of
 from .atlas.texels import cover_page, sheets_of, texel_points
+from .errors import BakeError
 from .light.lighting import Lighting
 from .light.moments import PLAIN
 from .mailbox import Mailbox
@@ -55,7 +56,10 @@ class LiveSession:
         self._scene, centre = recentred(request.scene)
         self._shift = np.eye(4)
         self._shift[:3, 3] = -centre
-        surface = surface_of(self._scene)
+        receivers = real_receivers(self._scene, by_vertex=False)
+        if receivers is None:
+            raise BakeError("Nothing to light: no face has any area.")
+        _, self._scene, surface = receivers
         self._lighting = Lighting.of(self._scene, Tracer(self._scene, embree_path), self._settings.seed)
         self._atlas = Atlas(surface, lay_out(self._pool, self._scene, surface, self._lighting, self._settings))
         side = self._atlas.layout.sides[0]
@@ -63,7 +67,7 @@ class LiveSession:
         self._owner = coverage.owner
         self._tiles = [_Tile(texels, size, self._owner[texels["y"], texels["x"]]) for texels, size in sheets_of(coverage, self._atlas.texel)]
         self._image, self._age = np.zeros((side, side, 3), np.float32), np.full((side, side), EMPTY, np.uint8)
-        self._uvs: list[Array] | None = self._atlas.corner_uvs([(0, 0)])
+        self._uvs: dict[int, Array] | None = dict(zip(surface.instance.tolist(), self._atlas.corner_uvs([(0, 0)]), strict=True))
         self._pool.map(self._place, self._tiles)
         self._solved, self._sent_at, self._outdated = False, 0.0, outdated
 

@@ -39,5 +39,5 @@ class LiveChange(NamedTuple):
 
 class LiveFrame(NamedTuple):
     light: Array  # (side, side, 3)
-    uvs: list[Array] | None  # each receiver's (corners, 2), if they differ from the last frame's
+    uvs: dict[int, Array] | None  # (corners, 2) by instance, in the first frame
     stage: str

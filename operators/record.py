@@ -94,3 +94,9 @@ def lightmap_uvs(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Array | None:
 def color_layer(obj: bpy.types.Object) -> str | None:
     """The attribute that holds its vertex lighting."""
     return (record_of(obj) or {}).get("color_layer")
+
+
+def vertex_light(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Array | None:
+    """(corners, 3) from the object's evaluated mesh, or None."""
+    attribute = mesh.attributes.get(color_layer(obj) or "")
+    return read_array(attribute.data, "color", 4)[:, :3] if attribute else None

@@ -17,14 +17,14 @@ from ...modes import object_mode
 from ...read.looks import look_of
 from ...read.meshes import viewport_mesh
 from ...read.scratch import Scratch
-from ...record import IMAGE, SCALE_OFFSET, color_layer, holders, images_of, record_of
+from ...record import IMAGE, SCALE_OFFSET, color_layer, holders, images_of, record_of, vertex_light
 from ...staleness import is_stale
 from ..probes import stored_probes
 from .flatten import flat_image, flat_material, flattened_page
 from .folder import staging
 from .gltf_hooks import Binding
 from .image_files import automatic_scale, write_page
-from .model import material_copy, vertex_light, write_model
+from .model import material_copy, write_model
 
 MANIFEST_VERSION = 1
 _MODEL, _FLAT_MODEL = "scene.glb", "scene_flat.glb"

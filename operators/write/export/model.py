@@ -11,7 +11,7 @@ from ...arrays import read_array, write_array
 from ...read.looks import look_of
 from ...read.meshes import viewport_mesh
 from ...read.scratch import NAME, Scratch
-from ...record import IMAGE, UV_LAYER, UV_NAME, color_layer, lightmap_uvs, owner_behind
+from ...record import IMAGE, UV_LAYER, UV_NAME, color_layer, lightmap_uvs, owner_behind, vertex_light
 from ..modifier import FIRST_UV_LAYER, our_modifiers
 from .gltf_hooks import Binding, run_exporter
 
@@ -24,11 +24,6 @@ def material_copy(scratch: Scratch, material: bpy.types.Material | None) -> bpy.
         return scratch.keep(material.copy())
     copy, _ = scratch.material("ShaderNodeBsdfPrincipled", (0.8, 0.8, 0.8, 1))
     return copy
-
-
-def vertex_light(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Array | None:
-    attribute = mesh.attributes.get(color_layer(obj) or "")
-    return read_array(attribute.data, "color", 4)[:, :3] if attribute else None
 
 
 def write_model(context: bpy.types.Context, path: Path, objects: list[bpy.types.Object], dress: Dress, vertex_scale: float, flat: bool) -> None:

@@ -1,0 +1,69 @@
+"""Meshes and materials in the form that the preview draws."""
+
+from typing import Any, NamedTuple
+
+import bpy
+import gpu
+import numpy as np
+
+from ..bake_core.scene import Array, Mesh, transform
+from ..operators.read.closures import CLOSURES, DEFAULT_ALBEDO, Formula, closure_colors, closure_tilt, live_links, socket_value
+from ..operators.read.node_trees import lacks_image, output_socket, upstream, uses_nodes
+
+
+class Paint(NamedTuple):
+    """A material as a game would have it: a colour or one image, and a normal map."""
+
+    color: tuple[float, ...]
+    emission: tuple[float, ...] = (0, 0, 0, 0)
+    image: bpy.types.Image | None = None
+    normal_map: bpy.types.Image | None = None
+    is_glass: bool = False
+
+
+WHITE = Paint((1, 1, 1, 1))
+
+
+def paint_of(material: bpy.types.Material | None) -> Paint:
+    surface = output_socket(material) if material and uses_nodes(material) else None
+    shader = next((output.node for output in upstream(surface) if output.node.type in CLOSURES), None) if surface else None
+    if shader is None:
+        return Paint(tuple(material.diffuse_color) if material else (DEFAULT_ALBEDO,) * 4)
+
+    def first_image(socket: Any, formula: Formula = closure_colors) -> bpy.types.Image | None:
+        nodes = (output.node for output in upstream(socket, formula))
+        return next((node.image for node in nodes if node.type == "TEX_IMAGE" and not lacks_image(node)), None)
+
+    image = first_image(shader.inputs[0])
+    colors = closure_colors(shader, lambda s: 1.0 if image and s == shader.inputs[0] else socket_value(s))
+    albedo, emission, passed = ((*np.broadcast_to(color, 3).tolist(), 1) for color in colors)
+    normal = shader.inputs.get("Normal")
+    mapped = normal and any(link.from_node.type == "NORMAL_MAP" for link in live_links(normal))
+    return Paint(albedo, emission, image, first_image(normal, closure_tilt) if mapped else None, min(passed[:3]) > 0.5)
+
+
+def batches_of(mesh: Mesh, matrix: Array, slots: Array, inputs: dict[str, Array | None]) -> dict[int, gpu.types.GPUBatch]:
+    """One for each material slot. `inputs` are the shader's `uv`, `lightmap_uv` and `light`, by corner."""
+    count = len(mesh.corner_vertices)
+    columns = {
+        "position": transform(matrix, mesh.positions)[mesh.corner_vertices],
+        "normal": mesh.corner_normals @ np.linalg.pinv(matrix[:3, :3]),
+        **{name: np.zeros((count, width)) for name, width in (("uv", 2), ("lightmap_uv", 2), ("light", 3))},
+        **{name: values for name, values in inputs.items() if values is not None},
+    }
+    layout = gpu.types.GPUVertFormat()
+    for name, values in columns.items():
+        layout.attr_add(id=name, comp_type="F32", len=values.shape[1], fetch_mode="FLOAT")
+    vertices = gpu.types.GPUVertBuf(layout, count)
+    for name, values in columns.items():
+        vertices.attr_fill(name, np.ascontiguousarray(values, np.float32))
+    slots = slots[mesh.faces]
+    return {
+        slot: gpu.types.GPUBatch(type="TRIS", buf=vertices, elem=gpu.types.GPUIndexBuf(type="TRIS", seq=mesh.triangles[slots == slot]))
+        for slot in np.unique(slots).tolist()
+    }
+
+
+def texture_of(pixels: Array) -> gpu.types.GPUTexture:
+    rgba = np.pad(pixels, ((0, 0), (0, 0), (0, 1)), constant_values=1).astype(np.float32, copy=False).ravel()
+    return gpu.types.GPUTexture(pixels.shape[1::-1], format="RGBA16F", data=gpu.types.Buffer("FLOAT", len(rgba), rgba))

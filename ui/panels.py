@@ -1,0 +1,182 @@
+"""The Lumel tab of the 3D Viewport's sidebar."""
+
+import textwrap
+
+import bpy
+
+from ..bake_core.errors import Notice
+from ..bake_core.messages import COMPILING
+from ..operators.activity import activity
+from ..operators.job import Job, Summary
+from ..operators.record import owner_behind
+from ..operators.staleness import stale_objects
+from .live_mode import state
+
+_MOST_LISTED = 12
+_CHARACTER_WIDTH = 6.6  # pixels, at a scale of 1
+
+
+def _wrapped(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: str = "NONE") -> None:
+    width = max(int((context.region.width / context.preferences.system.ui_scale - 70) / _CHARACTER_WIDTH), 12)
+    column = layout.column(align=True)
+    column.scale_y = 0.85
+    for number, line in enumerate(textwrap.wrap(text, width)[:12]):
+        column.label(text=line, icon=icon if number == 0 or icon == "NONE" else "BLANK1", translate=False)
+
+
+def _draw_progress(layout: bpy.types.UILayout, context: bpy.types.Context, job: Job) -> None:
+    stage, done, compiling = job.progress
+    left = job.seconds_left()
+    row = layout.row(align=True)
+    row.scale_y = 1.5
+    row.progress(factor=done, text=stage if left is None else f"{stage}, {left + 0.5:.0f} s left")
+    row.operator("lumel.cancel", text="", icon="X")
+    if compiling:
+        _wrapped(layout, context, COMPILING, "INFO")
+
+
+def _draw_summary(layout: bpy.types.UILayout, summary: Summary) -> None:
+    figures = {"Time": f"{summary.seconds:.1f} s"}
+    if summary.pages:
+        figures |= {
+            "Pages": f"{len(summary.pages)} of {max(summary.pages)}²", "Fill": f"{summary.fill:.0%}",
+            "Density": f"{summary.density:.3g} texels/m",
+        }  # fmt: skip
+    column = layout.box().column(align=True)
+    for name, value in figures.items():
+        row = column.split(factor=0.4)
+        row.label(text=name)
+        row.label(text=value)
+
+
+def _draw_notices(layout: bpy.types.UILayout, notices: list[Notice]) -> None:
+    column = layout.column(align=True)
+    for notice in notices[:_MOST_LISTED]:
+        row = column.row()
+        row.alignment = "LEFT"
+        button = row.operator("lumel.select", text=str(notice), icon="ERROR", emboss=False, translate=False)
+        button.name, button.message = notice.object, str(notice)
+    if len(notices) > _MOST_LISTED:
+        column.label(text=f"and {len(notices) - _MOST_LISTED} more")
+
+
+class _Panel:
+    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Lumel"
+    layout: bpy.types.UILayout
+
+    def column(self) -> bpy.types.UILayout:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        return self.layout.column()
+
+
+class _SubPanel(_Panel):
+    bl_parent_id, bl_options = "LUMEL_PT_main", {"DEFAULT_CLOSED"}
+
+
+class LUMEL_PT_main(_Panel, bpy.types.Panel):
+    bl_label = "Lumel"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, manager = self.layout, context.window_manager
+        if activity.job:
+            _draw_progress(layout, context, activity.job)
+        else:
+            row = layout.row()
+            row.scale_y = 1.5
+            row.operator("lumel.bake", icon="RENDER_STILL")
+        column = self.column()
+        column.prop(context.scene.lumel, "quality")
+        column.prop(context.scene.lumel, "size")
+        layout.use_property_split = False
+        if activity.error:
+            box = layout.box()
+            box.alert = True
+            _wrapped(box, context, activity.error, "CANCEL")
+
+        layout.row(align=True).prop(manager, "lumel_preview", expand=True)
+        if manager.lumel_preview == "LIGHT":
+            layout.prop(manager, "lumel_layer", text="")
+        row = layout.row()
+        row.enabled = activity.job is None
+        row.prop(manager, "lumel_live", text=f"Live: {state.live.stage}" if state.live else "Live", toggle=True, icon="LIGHT")
+        if activity.summary:
+            _draw_summary(layout, activity.summary)
+        stale = [Notice(obj.name, "is stale: it changed after its bake") for obj in stale_objects(context)]
+        _draw_notices(layout, stale + (activity.summary.notices if activity.summary else []))
+        row = layout.row(align=True)
+        row.operator("lumel.show_atlas", icon="IMAGE")
+        row.operator("lumel.clear", icon="TRASH")
+
+
+class LUMEL_PT_object(_SubPanel, bpy.types.Panel):
+    bl_label = "Active Object"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        obj, column = context.active_object and owner_behind(context.active_object), self.column()
+        if obj is None:
+            column.label(text="No object is active")
+            return
+        column.label(text=obj.name, icon="OBJECT_DATA", translate=False)
+        if obj.type == "LIGHT":
+            column.prop(obj.lumel, "lamp")
+        else:
+            column.prop(obj.lumel, "role")
+            receiving = column.column()
+            receiving.active = obj.lumel.role == "receive"
+            receiving.prop(obj.lumel, "scale", text="Scale")
+            receiving.prop(obj.lumel, "target")
+        column.prop(obj, "lightgroup", text="Light Group")
+        column.operator("lumel.clear", text="Clear Selected").selected = True
+
+
+class LUMEL_PT_layout(_SubPanel, bpy.types.Panel):
+    bl_label = "Layout"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        settings, column = context.scene.lumel, self.column()
+        column.prop(settings, "layout")
+        column.prop(settings, "face_size" if settings.layout == "per_face" else "density")
+        if settings.layout == "charts":
+            row = column.row()
+            row.active = not settings.density
+            row.prop(settings, "adaptive")
+        column.prop(settings, "padding")
+        column.prop(settings, "block_align", text="4×4 Blocks")
+
+
+class LUMEL_PT_light(_SubPanel, bpy.types.Panel):
+    bl_label = "Light"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        settings, column = context.scene.lumel, self.column()
+        for name in ("bounces", "target", "vertex_budget", "vertex_shadows", "threads", "seed"):
+            column.prop(settings, name)
+
+
+class LUMEL_PT_layers(_SubPanel, bpy.types.Panel):
+    bl_label = "Extra Layers"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        settings, column = context.scene.lumel, self.layout.column()
+        for name in ("directional", "bake_normal_maps", "light_groups"):
+            column.prop(settings, name)
+        for switch, detail in (("ao", "ao_distance"), ("probes", "probe_spacing")):
+            column.prop(settings, switch)
+            if getattr(settings, switch):
+                column.prop(settings, detail)
+
+
+class LUMEL_PT_export(_SubPanel, bpy.types.Panel):
+    bl_label = "Export"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        settings, column = context.scene.lumel_export, self.column()
+        column.prop(settings, "format")
+        if settings.format == "png":
+            column.prop(settings, "exposure_scale")
+        column.prop(settings, "loader")
+        column.prop(settings, "flatten")
+        self.layout.operator("lumel.export", text="Export...", icon="EXPORT")
+
+
+PANELS = LUMEL_PT_main, LUMEL_PT_object, LUMEL_PT_layout, LUMEL_PT_light, LUMEL_PT_layers, LUMEL_PT_export
