@@ -45,6 +45,9 @@ def bake_sheets(address: str, recipe: object, sheets: list[tuple[Array, Array]])
 
 
 def _bake_sheet(name: str, shared: dict[str, Any], texels: Array, size: Array) -> tuple[Array, Array]:
+    from .jit import use_own_cache
+
+    use_own_cache()
     from .layers import SheetBaker
     from .pool import SerialPool
     from .trace.library import embree_of_module

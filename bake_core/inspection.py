@@ -18,7 +18,9 @@ def inside_out(surface: Surface, lighting: Lighting) -> Array:
     areas = np.bincount(surface.receiver, surface.areas, count)
     offsets = surface.positions.take(surface.vertices[:, 0], axis=0)
     offsets -= offsets[surface.first_triangle[surface.receiver]]
-    volumes = np.bincount(surface.receiver, np.einsum("ta,ta->t", offsets, surface.face_normals) * surface.areas / 3, count)
+    volumes = np.bincount(
+        surface.receiver, np.einsum("ta,ta->t", offsets, surface.face_normals) * surface.areas / 3, count
+    )
     suspects = np.flatnonzero(volumes < _HOLLOW * areas**1.5)
     if not len(suspects):
         return suspects

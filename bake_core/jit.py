@@ -7,6 +7,7 @@ counting, whose atomic operations would otherwise dominate small helpers.
 import hashlib
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -33,10 +34,11 @@ def helper(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
+@cache
 def use_own_cache() -> None:
     """Call before any kernel is defined. Numba misses edits to a helper in another file, so the cache's folder is
     named after all that kernels are built from."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     compiled = b"".join(text for text in sources if b"jit import" in text or b"IntEnum" in text)
     base = os.environ.get("NUMBA_CACHE_DIR") or AppDirs("lumel", appauthor=False).user_cache_dir
-    config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = str(Path(base, hashlib.sha256(compiled).hexdigest()[:16]))
+    config.CACHE_DIR = str(Path(base, hashlib.sha256(compiled).hexdigest()[:16]))

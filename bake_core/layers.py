@@ -14,8 +14,9 @@ from .light.moments import DIRECTIONAL, PLAIN
 from .light.sources import lamp_lights
 from .light.tree import light_trees
 from .pool import Pool
+from .post.dilate import buried_texels
 from .post.denoise import denoise_sharp, denoise_soft
-from .quality import QUALITIES
+from .quality import Quality
 from .result import DIRECTION, GROUP_PREFIX, HARMONICS, LIGHT, OCCLUSION, SHADOWMASK, UNGROUPED
 from .scene import LUMINANCE, NOTHING, Array, Lamp, Scene
 from .settings import Settings
@@ -34,6 +35,7 @@ class Recipe(NamedTuple):
 
     scene: Scene
     settings: Settings
+    quality: Quality
     surface: Surface
     uvs: Array  # (triangles, 3, 2) in texels
     bounces: dict[str | None, Bounce | None]  # for each light group, or under None for all light
@@ -43,7 +45,9 @@ def masked_lamps(scene: Scene) -> list[Lamp]:
     lamps = sorted((lamp for lamp in scene.lamps if lamp.masked), key=lambda lamp: lamp.name)
     if len(lamps) > _MASKED_LAMPS:
         names = ", ".join(lamp.name for lamp in lamps)
-        raise BakeError(f"A shadowmask holds {_MASKED_LAMPS} lamps, and these ask for it: {names}. Set some to Bounce Only.")
+        raise BakeError(
+            f"A shadowmask holds {_MASKED_LAMPS} lamps, and these ask for it: {names}. Set some to Bounce Only."
+        )
     return lamps
 
 
@@ -65,11 +69,20 @@ class SheetBaker:
     def bake(self, pool: Pool, texels: Array, size: Array) -> tuple[Array, Array]:
         """The (texels, width) values, and which texels are buried."""
         recipe, settings, any_lighting = self._recipe, self._recipe.settings, next(iter(self._lightings.values()))
-        sheet = Sheet(pool, self._tracer, any_lighting.samples, recipe.surface, recipe.uvs, texels, size, settings.quality != "draft")
+        sheet = Sheet(
+            pool,
+            self._tracer,
+            any_lighting.samples,
+            recipe.surface,
+            recipe.uvs,
+            texels,
+            size,
+            settings.quality != "draft",
+        )
         moments, layers = DIRECTIONAL if settings.directional else PLAIN, {}
         light, soft = np.zeros((2, len(texels), moments, 3), np.float32)
         for group, lighting in self._lightings.items():
-            its_direct, its_soft = shade_sheet(sheet, lighting, QUALITIES[settings.quality], moments)
+            its_direct, its_soft = shade_sheet(sheet, lighting, recipe.quality, moments)
             light += its_direct + its_soft
             soft += its_soft
             if group is not None:
@@ -83,7 +96,7 @@ class SheetBaker:
             layers[SHADOWMASK] = np.ones((len(texels), _MASKED_LAMPS), np.float32)
             for channel, lamp in enumerate(self._masked):
                 layers[SHADOWMASK][:, channel] = _visibility(sheet, any_lighting, lamp)
-        return np.hstack([layers[name] for name in self.channels], dtype=np.float32), sheet.buried
+        return np.hstack([layers[name] for name in self.channels], dtype=np.float32), buried_texels(sheet)
 
 
 def _group_layer(group: str) -> str:

@@ -19,7 +19,7 @@ from .mailbox import Mailbox
 from .messages import LiveChange, LiveFrame, LiveRequest
 from .pipeline import bounce_for
 from .pool import Pool, SerialPool
-from .post.dilate import BURIED, EMPTY, LIT, dilate
+from .post.dilate import BURIED, EMPTY, LIT, buried_texels, dilate
 from .quality import QUALITIES
 from .scene import Array, recentred
 from .shading import shade_sheet
@@ -49,7 +49,9 @@ class _Tile:
 
 
 class LiveSession:
-    def __init__(self, request: LiveRequest, embree_path: str, send: Callable[[LiveFrame], None], outdated: Callable[[], bool]) -> None:
+    def __init__(
+        self, request: LiveRequest, embree_path: str, send: Callable[[LiveFrame], None], outdated: Callable[[], bool]
+    ) -> None:
         self._embree_path, self._send, self._outdated = embree_path, send, lambda: False
         self._settings, self._view = request.settings, request.view
         self._pool = Pool(request.settings.threads, lambda *_: self._check())
@@ -65,9 +67,14 @@ class LiveSession:
         side = self._atlas.layout.sides[0]
         coverage = cover_page(self._pool, surface, self._atlas.layout.charts, self._atlas.triangles_on(0), side)
         self._owner = coverage.owner
-        self._tiles = [_Tile(texels, size, self._owner[texels["y"], texels["x"]]) for texels, size in sheets_of(coverage, self._atlas.texel)]
+        self._tiles = [
+            _Tile(texels, size, self._owner[texels["y"], texels["x"]])
+            for texels, size in sheets_of(coverage, self._atlas.texel)
+        ]
         self._image, self._age = np.zeros((side, side, 3), np.float32), np.full((side, side), EMPTY, np.uint8)
-        self._uvs: dict[int, Array] | None = dict(zip(surface.instance.tolist(), self._atlas.corner_uvs([(0, 0)]), strict=True))
+        self._uvs: dict[int, Array] | None = dict(
+            zip(surface.instance.tolist(), self._atlas.corner_uvs([(0, 0)]), strict=True)
+        )
         self._pool.map(self._place, self._tiles)
         self._solved, self._sent_at, self._outdated = False, 0.0, outdated
 
@@ -81,7 +88,9 @@ class LiveSession:
         if lamps is not None:
             scene = scene._replace(lamps=[lamp._replace(matrix=self._shift @ lamp.matrix) for lamp in lamps])
         if matrices is not None:
-            instances = [old._replace(matrix=self._shift @ matrix) for old, matrix in zip(scene.instances, matrices, strict=True)]
+            instances = [
+                old._replace(matrix=self._shift @ matrix) for old, matrix in zip(scene.instances, matrices, strict=True)
+            ]
             scene = scene._replace(instances=instances)
             tracer, self._atlas.surface = Tracer(scene, self._embree_path), surface_of(scene, like=self._atlas.surface)
         self._scene, self._lighting, self._solved = scene, Lighting.of(scene, tracer, self._settings.seed), False
@@ -124,15 +133,29 @@ class LiveSession:
             return
         else:
             atlas = self._atlas
-            sheet = Sheet(self._pool, lighting.tracer, lighting.samples, atlas.surface, atlas.layout.charts.uvs, tile.texels, tile.size, step > 1)
-            direct, tile.soft = (part[:, 0] for part in shade_sheet(sheet, lighting, QUALITIES["draft" if step == 1 else "standard"], PLAIN))
-            buried = sheet.buried
+            sheet = Sheet(
+                self._pool,
+                lighting.tracer,
+                lighting.samples,
+                atlas.surface,
+                atlas.layout.charts.uvs,
+                tile.texels,
+                tile.size,
+                step > 1,
+            )
+            direct, tile.soft = (
+                part[:, 0]
+                for part in shade_sheet(sheet, lighting, QUALITIES["draft" if step == 1 else "standard"], PLAIN)
+            )
+            buried = buried_texels(sheet)
         self._image[tile.at], self._age[tile.at] = np.maximum(direct + tile.soft, 0), np.where(buried, BURIED, LIT)
         tile.steps_done = step + 1
 
     def _place(self, tile: _Tile) -> None:
         centres = np.full((len(tile.leaders), 1, 2), 0.5)
-        tile.points = texel_points(self._atlas.surface, self._atlas.layout.charts.uvs, self._lighting.tracer, tile.leaders, centres)
+        tile.points = texel_points(
+            self._atlas.surface, self._atlas.layout.charts.uvs, self._lighting.tracer, tile.leaders, centres
+        )
 
     def _sees(self, tile: _Tile) -> bool:
         view = (self._view @ np.linalg.inv(self._shift)).astype(np.float32)
@@ -151,7 +174,9 @@ class LiveSession:
         self._uvs, self._sent_at = None, time.monotonic()
 
 
-def run_live(request: LiveRequest, embree_path: str, inbox: Mailbox, outbox: Mailbox, doorbell: threading.Event) -> None:
+def run_live(
+    request: LiveRequest, embree_path: str, inbox: Mailbox, outbox: Mailbox, doorbell: threading.Event
+) -> None:
     """Runs until the worker is stopped."""
     session = LiveSession(request, embree_path, outbox.send, inbox.has_mail)
     while True:

@@ -56,7 +56,9 @@ class _Baked(NamedTuple):
     notices: list[Notice]
 
 
-def bake(scene: Scene, settings: Settings, embree_path: str, report: Report = lambda *_: None, scheduler: str = "") -> Result:
+def bake(
+    scene: Scene, settings: Settings, embree_path: str, report: Report = lambda *_: None, scheduler: str = ""
+) -> Result:
     with Pool(settings.threads, report) as pool:
         with pool.stage("Building the scene", 0.03):
             scene, centre = recentred(scene)
@@ -106,11 +108,17 @@ def _bake_atlas(job: _Job, grid: ProbeGrid | None) -> _Baked:
     for group in groups:
         with pool.stage("Bouncing light", 0.18 * share / len(groups)):
             its_lighting = lighting if group is None else Lighting.of(scene, tracer, settings.seed, group)
-            probes = grid.points(np.flatnonzero(grid.valid)[:: grid.valid.size // _PROBE_WALKS + 1]) if grid else np.zeros(0, POINT)
+            probes = (
+                grid.points(np.flatnonzero(grid.valid)[:: grid.valid.size // _PROBE_WALKS + 1])
+                if grid
+                else np.zeros(0, POINT)
+            )
             bounces[group] = bounce_for(pool, atlas, its_lighting, settings, probes)
             lightings.append(replace(its_lighting, bounce=bounces[group]))
 
-    recipe = Recipe(scene, settings, surface, atlas.layout.charts.uvs, bounces)
+    recipe = Recipe(
+        scene, settings, QUALITIES[settings.quality].for_atlas(atlas.count), surface, atlas.layout.charts.uvs, bounces
+    )
     baker = SheetBaker(recipe, tracer)
     values, (owned, buried) = np.zeros((atlas.count, baker.width), np.float32), np.zeros((2, atlas.count), np.bool_)
     baked = _Baked(atlas, values, baker.channels, owned, buried, lightings, list(atlas.layout.notices))
@@ -132,7 +140,13 @@ def bounce_for(pool: Pool, atlas: Atlas, lighting: Lighting, settings: Settings,
     if not settings.bounces:
         return None
     quality = QUALITIES[settings.quality]
-    walks = int(np.clip(quality.walks * atlas.areas.sum(), min(quality.fewest_walks, 16 * atlas.count), _MOST_WALKS * quality.fewest_walks))
+    walks = int(
+        np.clip(
+            quality.walks * atlas.areas.sum(),
+            min(quality.fewest_walks, 16 * atlas.count),
+            _MOST_WALKS * quality.fewest_walks,
+        )
+    )
     starts = points_on(atlas.surface, lighting.tracer, *scatter(lighting.samples, atlas.areas, walks))
     return solve_bounce(pool, lighting, np.concatenate([starts, other_starts]), quality.patch_rays, settings.bounces)
 
@@ -157,7 +171,9 @@ def _bake_page(job: _Job, baked: _Baked, recipe: Recipe, baker: SheetBaker, page
         dilate(pool, image, age, coverage.owner, job.settings.padding)
     if job.settings.layout == "existing":
         for index in np.unique(job.surface.receiver[coverage.contested[atlas.layout.charts.label]]):
-            message = "has UV islands too close for this size, so light bleeds between them. Raise the size or their margin"
+            message = (
+                "has UV islands too close for this size, so light bleeds between them. Raise the size or their margin"
+            )
             baked.notices.append(Notice(_name(job, index), message))
 
 
@@ -173,15 +189,24 @@ def _mapped(job: _Job, baked: _Baked) -> list[Mapped]:
         atlas.view(baked.values, page)[y, x] *= atlas.view(baked.owned, page)[y, x]
         spare.append((x + 0.5, y + 0.5))
     return [
-        Mapped(int(page), uvs, scale_offset(atlas.surface, index, receiver.uvs, uvs) if job.settings.layout == "existing" else ())
-        for index, (receiver, page, uvs) in enumerate(zip(job.scene.receivers, atlas.layout.page, atlas.corner_uvs(spare), strict=True))
+        Mapped(
+            int(page),
+            uvs,
+            scale_offset(atlas.surface, index, receiver.uvs, uvs) if job.settings.layout == "existing" else (),
+        )
+        for index, (receiver, page, uvs) in enumerate(
+            zip(job.scene.receivers, atlas.layout.page, atlas.corner_uvs(spare), strict=True)
+        )
     ]
 
 
 def _pages(baked: _Baked) -> list[Page]:
     view = baked.atlas.view
     return [
-        Page({name: view(baked.values, page)[..., part] for name, part in baked.channels.items()}, view(baked.owned, page))
+        Page(
+            {name: view(baked.values, page)[..., part] for name, part in baked.channels.items()},
+            view(baked.owned, page),
+        )
         for page in range(len(baked.atlas.layout.sides))
     ]
 
@@ -194,8 +219,12 @@ def _for_vertices(job: _Job, embree_path: str) -> _Job:
     scene = job.scene._replace(lamps=[lamp._replace(masked=False) for lamp in job.scene.lamps], kept_pages=())
     if asked.vertex_shadows:
         return job._replace(scene=scene, settings=settings)
-    ghosts = scene._replace(instances=[instance._replace(casts_shadow=False, bounces=False) for instance in scene.instances])
-    return job._replace(scene=scene, settings=replace(settings, quality="draft", bounces=0), tracer=Tracer(ghosts, embree_path))
+    ghosts = scene._replace(
+        instances=[instance._replace(casts_shadow=False, bounces=False) for instance in scene.instances]
+    )
+    return job._replace(
+        scene=scene, settings=replace(settings, quality="draft", bounces=0), tracer=Tracer(ghosts, embree_path)
+    )
 
 
 def _fit_vertices(job: _Job, baked: _Baked) -> list[Colored]:

@@ -28,10 +28,18 @@ class ProbeGrid:
         high[2] = max(high[2], low[2] + spacing)  # over a flat floor, not in it
         counts = np.maximum(np.ceil((high - low) / spacing - 1e-3), 1)
         if counts.prod() > MOST_PROBES:
-            raise BakeError(f"That spacing makes {counts.prod():,.0f} light probes, and the limit is {MOST_PROBES:,}. Raise it.")
-        self.spacing, self.origin, self.shape = spacing, (low + high - (counts - 1) * spacing) / 2, counts[::-1].astype(int)
+            raise BakeError(
+                f"That spacing makes {counts.prod():,.0f} light probes, and the limit is {MOST_PROBES:,}. Raise it."
+            )
+        self.spacing, self.origin, self.shape = (
+            spacing,
+            (low + high - (counts - 1) * spacing) / 2,
+            counts[::-1].astype(int),
+        )
         self.positions = self.origin + spacing * np.indices(self.shape).reshape(3, -1)[::-1].T
-        self.valid = np.concatenate([_in_the_open(tracer, self.positions[span]) for span in spans(len(self.positions), 4096)])
+        self.valid = np.concatenate(
+            [_in_the_open(tracer, self.positions[span]) for span in spans(len(self.positions), 4096)]
+        )
 
     def points(self, probes: Array) -> Array:
         """One for each normal of each probe."""

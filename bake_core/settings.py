@@ -63,7 +63,11 @@ class Settings(Declared):
         0.0, "Density", "Texels per metre, on as many pages as that needs. 0 fits everything on one page", 0, 100_000
     )
     bounces: int = setting(
-        -1, "Bounces", "Reflections after direct light, as Cycles counts them. -1 goes on until the light settles", -1, 1000
+        -1,
+        "Bounces",
+        "Reflections after direct light, as Cycles counts them. -1 goes on until the light settles",
+        -1,
+        1000,
     )
     layout: str = setting(
         "charts", "Layout", "How faces are laid out in the atlas",
@@ -81,7 +85,11 @@ class Settings(Declared):
         choices=tuple((side, side, f"{side} by {side} texels") for side in ("8", "16", "32")),
     )  # fmt: skip
     padding: int = setting(
-        1, "Padding", "Texels kept around each chart. 1 is safe for bilinear filtering; double it for each mip level", 1, 32
+        1,
+        "Padding",
+        "Texels kept around each chart. 1 is safe for bilinear filtering; double it for each mip level",
+        1,
+        32,
     )
     block_align: bool = setting(False, "Align to 4×4 Blocks", "Keep charts out of each other's compression blocks")
     target: str = setting("lightmap", "Target", "Where the light is stored", choices=_TARGETS)

@@ -12,7 +12,6 @@ from .post.denoise import denoise_sharp, denoise_soft, smooth, soft_cost
 from .quality import Quality
 from .scene import LUMINANCE, Array
 
-_SOFT_RADIUS = 0.07  # of the filter, as a share of the typical distance to what a texel sees
 _NARROWEST, _WIDEST = 0.7, 8.0  # texels
 _STEEP = 0.1  # relative change across a texel, from which on the filter narrows
 _PATCH_RADIUS = 0.45  # of a draft's filter, in patch sides
@@ -60,10 +59,12 @@ class _Direct(_Estimate):
 
     def add(self, chosen: Array, count: int, first: int) -> None:
         def sample(texels: Array, start: int) -> None:
-            points = self.sheet.anchors.take(texels) if count == 1 else self.sheet.spread_points(texels, count, first + start)
+            points = self.sheet.spread_points(texels, count, first + start)
             light = self.lighting.direct(points, self.quality.lamp_rays, (first + start) * count, self.moments)
             ones = np.ones(count, np.float32)
-            self.total[texels] += np.einsum("tsc->tc", light.reshape(len(texels), count, -1)).reshape(-1, self.moments, 3)
+            self.total[texels] += np.einsum("tsc->tc", light.reshape(len(texels), count, -1)).reshape(
+                -1, self.moments, 3
+            )
             self.squares[texels] += np.square(light[:, 0] @ LUMINANCE).reshape(-1, count) @ ones
             self.count[texels] += count
 
@@ -80,9 +81,13 @@ class _Direct(_Estimate):
         roughness = smooth(self.sheet, np.maximum((brightness - local) ** 2, spread) / scale / scale, 1.5)[0]
         wanted = self.count * (np.sqrt(roughness) / self.quality.direct_noise - 1)
         rays_per_sample = sum(min(len(tree.lights), self.quality.lamp_rays) for tree in self.lighting.trees)
-        self.add_wanted(wanted, 2, 1 << (min(max(self.quality.most_shadow_rays // rays_per_sample, 4), 64).bit_length() - 1))
+        self.add_wanted(
+            wanted, 2, 1 << (min(max(self.quality.most_shadow_rays // rays_per_sample, 4), 64).bit_length() - 1)
+        )
         light = self.mean()
-        variance = np.maximum(self.squares / self.count - (light[:, 0] @ LUMINANCE) ** 2, 0) / self.count**1.5  # as they are stratified
+        variance = (
+            np.maximum(self.squares / self.count - (light[:, 0] @ LUMINANCE) ** 2, 0) / self.count**1.5
+        )  # as they are stratified
         return denoise_sharp(self.sheet, light, variance)
 
 
@@ -109,27 +114,31 @@ class _Soft(_Estimate):
 
         self.sheet.map(sample, chosen, count // 4 or 1)
 
-    def _radius(self) -> Array:
+    def _radius(self, quality: Quality) -> Array:
         """Soft light changes over distances like those to the surfaces around it (Ward et al. 1988)."""
         nearness = smooth(self.sheet, self.nearness / self.count[:, None], 0.7)[0].T
-        return np.clip(_SOFT_RADIUS / np.sqrt(np.abs(nearness) + np.float32(1e-12)), _NARROWEST, _WIDEST)
+        return np.clip(quality.soft_radius / np.sqrt(np.abs(nearness) + np.float32(1e-12)), _NARROWEST, _WIDEST)
 
     def refined(self, quality: Quality, direct: Array) -> Array:
         """Gather more where the filter will find too few neighbours to average the noise away."""
-        radius = self._radius()
+        radius = self._radius(quality)
         figures = np.stack([self.mean()[:, 0] @ LUMINANCE, self.squares / self.count, direct], 1)
         mean, mean_square, direct = smooth(self.sheet, figures, soft_cost(self.sheet, np.maximum(radius, 2)))[0].T
         neighbours = smooth(self.sheet, mean, soft_cost(self.sheet, radius))[1]
         self.expected = mean
         # Few rays can all agree by chance, so some noise is always assumed.
-        deviation = np.sqrt(np.maximum(mean_square - mean**2, 0.2 * mean**2)) / (np.abs(mean) + direct + np.float32(1e-20))
+        deviation = np.sqrt(np.maximum(mean_square - mean**2, 0.2 * mean**2)) / (
+            np.abs(mean) + direct + np.float32(1e-20)
+        )
         wanted = quality.gather_effort * deviation**0.8 / neighbours**0.25
         # The first rays chose how many follow, so keeping their light would bias it downward.
         for sums in (self.total, self.nearness, self.count):
             sums[:] = 0
-        self.add_wanted(np.maximum(wanted, quality.fewest_gather_rays), quality.fewest_gather_rays, quality.most_gather_rays)
+        self.add_wanted(
+            np.maximum(wanted, quality.fewest_gather_rays), quality.fewest_gather_rays, quality.most_gather_rays
+        )
         steepness = np.abs(mean - mean[self.sheet.previous]) / (np.abs(mean) + np.float32(1e-20))
-        return denoise_soft(self.sheet, self.mean(), self._radius() / np.clip(steepness / _STEEP, 1, 4))
+        return denoise_soft(self.sheet, self.mean(), self._radius(quality) / np.clip(steepness / _STEEP, 1, 4))
 
     def interpolated(self) -> Array:
         """A draft's soft light: that of each texel's patch, smoothed. Texels without one gather their own."""

@@ -61,7 +61,9 @@ def split_sky(look: Callable[[Window, int], Array], grid: int) -> Sky:
         window, fine = Window(*np.nonzero(suns), grid), grid * _CLOSER
         colors = excess(look(window, _CLOSER)).reshape(-1, 3)
         steps = np.indices((_CLOSER, _CLOSER))
-        fine_rows, fine_columns = ((cell[:, None, None] * _CLOSER + step).ravel() for cell, step in zip(window[:2], steps, strict=True))
+        fine_rows, fine_columns = (
+            (cell[:, None, None] * _CLOSER + step).ravel() for cell, step in zip(window[:2], steps, strict=True)
+        )
         sizes = np.append(sizes, _solid_angles(fine_rows, fine))
         peaks = np.vstack([peaks, colors * _solid_angles(fine_rows, fine)[:, None]])
         rows, columns = np.append(rows, (fine_rows + 0.5) / _CLOSER), np.append(columns, (fine_columns + 0.5) / _CLOSER)
@@ -78,7 +80,9 @@ def _merged_peaks(rows: Array, columns: Array, irradiance: Array, sizes: Array) 
     power = irradiance @ LUMINANCE
     label, left, count = np.zeros(len(power), np.int64), np.arange(len(power)), 0
     for grid in _WIDEST_PEAK_ROWS << np.arange(10):
-        keys, cell = np.unique((rows[left] * grid).astype(int) * 2 * grid + (columns[left] * grid).astype(int), return_inverse=True)
+        keys, cell = np.unique(
+            (rows[left] * grid).astype(int) * 2 * grid + (columns[left] * grid).astype(int), return_inverse=True
+        )
         label[left], count = count + cell, count + len(keys)
         left = left[np.bincount(cell, power[left])[cell] > _PEAK_SHARE * power.sum()]
     label = np.unique(label, return_inverse=True)[1]

@@ -36,12 +36,20 @@ class _Mesh(NamedTuple):
         return _Mesh(*(field[chosen] for field in self))
 
 
-def vertex_colors(pool: Pool, scene: Scene, surface: Surface, texels: Array, light_at: LightAt, budget: int) -> list[Colored]:
+def vertex_colors(
+    pool: Pool, scene: Scene, surface: Surface, texels: Array, light_at: LightAt, budget: int
+) -> list[Colored]:
     """`texels` is each triangle's area in the lightmap. At most `budget` vertices are added."""
     count = len(surface.areas)
-    welded = weld(np.repeat(surface.receiver, 3), surface.positions[surface.vertices.ravel()]).reshape(-1, 3).astype(np.int64)
+    welded = (
+        weld(np.repeat(surface.receiver, 3), surface.positions[surface.vertices.ravel()])
+        .reshape(-1, 3)
+        .astype(np.int64)
+    )
     corners = np.tile(np.eye(3, dtype=np.float32), (count, 1, 1))
-    mesh = _Mesh(np.arange(count), corners, welded, np.zeros((count, 3, 3), "f"), np.zeros(count, "f"), np.full(count, np.nan))
+    mesh = _Mesh(
+        np.arange(count), corners, welded, np.zeros((count, 3, 3), "f"), np.zeros(count, "f"), np.full(count, np.nan)
+    )
     divisible = np.array([receiver.divisible for receiver in scene.receivers])[surface.receiver]
     while True:
         sizes = texels[mesh.source] * np.abs(np.linalg.det(mesh.weights))
@@ -65,11 +73,16 @@ def _fit(pool: Pool, mesh: _Mesh, sizes: Array, light_at: LightAt) -> None:
         brightness = light @ LUMINANCE
         misfit = np.abs(values @ LUMINANCE @ pattern.T - brightness).mean(1)
         mesh.error[chosen] = misfit / (brightness.mean(1) + 1e-3)
-        mesh.values[chosen] = np.clip(values, np.maximum(low - _OVERSHOOT * (high - low), low / 2), high + _OVERSHOOT * (high - low))
+        mesh.values[chosen] = np.clip(
+            values, np.maximum(low - _OVERSHOOT * (high - low), low / 2), high + _OVERSHOOT * (high - low)
+        )
 
     new = np.isnan(mesh.error)
     groups = ((np.flatnonzero(new & (sizes <= _SMALLEST)), _COARSE), (np.flatnonzero(new & (sizes > _SMALLEST)), _FINE))
-    pool.map(lambda job: fit(*job), [(chosen[span], pattern) for chosen, pattern in groups for span in spans(len(chosen), _CHUNK)])
+    pool.map(
+        lambda job: fit(*job),
+        [(chosen[span], pattern) for chosen, pattern in groups for span in spans(len(chosen), _CHUNK)],
+    )
 
 
 def _edge_keys(vertices: Array) -> Array:
@@ -123,6 +136,8 @@ def _colored(scene: Scene, surface: Surface, mesh: _Mesh, sizes: Array) -> list[
             results.append(Colored(by_corner, None))
             continue
         wound = span, slice(None, None, -1 if surface.mirrored[index] else 1)
-        division = Division(corners, mesh.weights[wound], mesh.vertices[wound], original.faces[surface.source[mesh.source[span]]])
+        division = Division(
+            corners, mesh.weights[wound], mesh.vertices[wound], original.faces[surface.source[mesh.source[span]]]
+        )
         results.append(Colored(colors[wound].reshape(-1, 3), division))
     return results

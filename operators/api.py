@@ -49,4 +49,6 @@ def clear(objects: Iterable[bpy.types.Object] | None = None) -> None:
 def export(folder: str | PathLike[str], **settings: Any) -> list[Notice]:
     """Write the current scene and its light for a game engine. Returns warnings."""
     properties.register()
-    return write_export(bpy.context, Path(folder).absolute(), ExportSettings.of(bpy.context.scene.lumel_export, **settings))
+    return write_export(
+        bpy.context, Path(folder).absolute(), ExportSettings.of(bpy.context.scene.lumel_export, **settings)
+    )

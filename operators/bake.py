@@ -45,7 +45,9 @@ class LUMEL_OT_bake(bpy.types.Operator):
             self.cancel(context)
             self.report({"INFO"}, "Bake cancelled")
             return {"CANCELLED"}
-        if event.type != "TIMER" or any(tool and tool.bl_idname.startswith(_HANDS_ON) for tool in context.window.modal_operators):
+        if event.type != "TIMER" or any(
+            tool and tool.bl_idname.startswith(_HANDS_ON) for tool in context.window.modal_operators
+        ):
             return {"PASS_THROUGH"}
         redraw()
         job = activity.job

@@ -101,7 +101,9 @@ class LUMEL_OT_show_atlas(_NeedsBake, bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         held = holders(context.scene).get(context.active_object, [])
-        image = next((obj[IMAGE] for obj in (*held, *context.selected_objects, *context.scene.objects) if images_of(obj)), None)
+        image = next(
+            (obj[IMAGE] for obj in (*held, *context.selected_objects, *context.scene.objects) if images_of(obj)), None
+        )
         if image is None:
             self.report({"ERROR"}, "No object has a lightmap")
             return {"CANCELLED"}

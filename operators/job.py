@@ -25,8 +25,12 @@ from .write.result import Plan, write_result
 POLL_INTERVAL = 0.005  # seconds
 
 
+def blender_folder() -> Path:
+    return Path(bpy.utils.resource_path("LOCAL")).parent
+
+
 def new_worker() -> Worker:
-    return Worker(embree_in(Path(bpy.utils.resource_path("LOCAL")).parent))
+    return Worker(embree_in(blender_folder()))
 
 
 class Summary(NamedTuple):
@@ -54,10 +58,18 @@ class Job:
         with object_mode(context):
             reading = read_scene(context, chosen, settings, by_face)
             scene, geometry, layout = with_earlier_bake(context, reading.scene, reading.targets, settings)
-        corners = [len(scene.meshes[scene.instances[receiver.instance].mesh].corner_vertices) for receiver in scene.receivers]
+        corners = [
+            len(scene.meshes[scene.instances[receiver.instance].mesh].corner_vertices) for receiver in scene.receivers
+        ]
         self._plan, self._notices = Plan(reading.targets, scene.receivers, corners, geometry, layout), reading.notices
         self._masked = sorted(lamp.name for lamp in scene.lamps if lamp.masked)
-        worker.send(BakeRequest(scene, replace(settings, directional=settings.directional or settings.bake_normal_maps), scheduler))
+        worker.send(
+            BakeRequest(
+                scene,
+                replace(settings, directional=True, bake_normal_maps=False) if settings.bake_normal_maps else settings,
+                scheduler,
+            )
+        )
         self._sent = self._began = time.perf_counter()
         self.progress = Progress("Starting", 0.0)
 
@@ -88,7 +100,10 @@ class Job:
                 add_normal_detail(context, written)
             write_probes(context.scene, result.probes)
         now = time.perf_counter()
-        stages = {"Reading": self._sent - self._started, "Starting the worker": arrived - self._sent - sum(result.seconds.values())}
+        stages = {
+            "Reading": self._sent - self._started,
+            "Starting the worker": arrived - self._sent - sum(result.seconds.values()),
+        }
         stages |= result.seconds | {"Writing": now - arrived}
         sides = [len(page.owned) for page in result.pages]
         return Summary(len(written), sides, result.fill, result.density, now - self._started, stages, notices)

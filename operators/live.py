@@ -16,17 +16,26 @@ _LARGEST_SIDE = 1024
 _SETTLE = 0.5  # seconds without edits before the scene is read again
 
 
+def _cast(layer: bpy.types.ViewLayer) -> list[int]:
+    """Which objects render."""
+    return [obj.session_uid for obj in layer.objects if obj and not obj.hide_render]
+
+
 class Live:
     """It holds Blender data, so it must be stopped before an undo or a file load."""
 
     def __init__(self, context: bpy.types.Context, view: Array) -> None:
         saved = Settings.of(context.scene.lumel, directional=False)
-        settings = Settings(size=min(saved.size, _LARGEST_SIDE), bounces=saved.bounces, adaptive=saved.adaptive, threads=saved.threads)
+        settings = Settings(
+            size=min(saved.size, _LARGEST_SIDE), bounces=saved.bounces, adaptive=saved.adaptive, threads=saved.threads
+        )
         self.reading = read_scene(context, None, settings, by_face=False)
         context.view_layer.update()
         scene, found = self.reading.scene, self.reading.found
-        self._owners = {item.owner: np.array(item.owner.matrix_world, np.float64) for item in (*found.parts, *found.lamps)}
-        self._objects, self._view = len(context.view_layer.objects), view
+        self._owners = {
+            item.owner: np.array(item.owner.matrix_world, np.float64) for item in (*found.parts, *found.lamps)
+        }
+        self._cast, self._view = _cast(context.view_layer), view
         self._lamps_changed = self._meshes_moved = False
         self._edited_at: float | None = None
         self.matrices = np.array([instance.matrix for instance in scene.instances])
@@ -39,7 +48,7 @@ class Live:
 
     def notice(self, depsgraph: bpy.types.Depsgraph) -> None:
         """Note what a dependency graph update has changed."""
-        edited = len(depsgraph.view_layer.objects) != self._objects
+        edited = _cast(depsgraph.view_layer) != self._cast
         for update in depsgraph.updates:
             data = update.id.original
             if isinstance(data, bpy.types.Light) or (isinstance(data, bpy.types.Object) and data.type == "LIGHT"):
@@ -50,7 +59,7 @@ class Live:
             elif isinstance(data, bpy.types.Object):
                 edited |= update.is_updated_geometry
             else:
-                edited |= isinstance(data, bpy.types.Material | bpy.types.World | bpy.types.Collection)
+                edited |= isinstance(data, bpy.types.Material | bpy.types.World)
         if edited:
             self._edited_at = time.monotonic()
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import bpy
 
-from .write.modifier import our_modifiers
+from .modifier import our_modifiers
 
 
 @contextmanager

@@ -25,7 +25,9 @@ def properties_of(declared: type[Declared], *options: str) -> dict[str, Any]:
 
 def given_to(operator: bpy.types.Operator, declared: type[Declared]) -> dict[str, Any]:
     """The settings that an operator's caller passed."""
-    return {name: getattr(operator, name) for name, _, _ in declared.declared() if operator.properties.is_property_set(name)}
+    return {
+        name: getattr(operator, name) for name, _, _ in declared.declared() if operator.properties.is_property_set(name)
+    }
 
 
 def _group(name: str, declared: type[Declared]) -> type:

@@ -10,8 +10,8 @@ from ..bake_core.errors import BakeError, Notice
 from ..bake_core.settings import Settings
 from .read.parts import Part
 from .record import COLOR_LAYER, UV_LAYER, is_local, is_stand_in, owner_behind
-from .write.attributes import blank_padding, free_name, our_attributes
-from .write.modifier import our_modifiers
+from .attributes import blank_padding, free_name, our_attributes
+from .modifier import our_modifiers
 
 MOST_STAND_INS = 2000  # for one object
 _MOST_UV_LAYERS = 8
@@ -53,12 +53,16 @@ class Target:
 def selected_objects(context: bpy.types.Context) -> list[bpy.types.Object] | None:
     """What the button bakes, or None for everything. A selected lamp or camera is no selection."""
     active = context.view_layer.objects.active
-    editing = [obj for obj in context.view_layer.objects if obj.mode == "EDIT"] if active and active.mode == "EDIT" else []
+    editing = (
+        [obj for obj in context.view_layer.objects if obj.mode == "EDIT"] if active and active.mode == "EDIT" else []
+    )
     chosen = map(owner_behind, editing or context.view_layer.objects.selected)
     return [obj for obj in chosen if obj and (obj.type in (*_MODIFIABLE, "META") or obj.is_instancer)] or None
 
 
-def choose_targets(parts: list[Part], chosen: list[bpy.types.Object] | None, settings: Settings, notices: list[Notice]) -> list[Target]:
+def choose_targets(
+    parts: list[Part], chosen: list[bpy.types.Object] | None, settings: Settings, notices: list[Notice]
+) -> list[Target]:
     by_owner = defaultdict(list)
     for index, part in enumerate(parts):
         by_owner[part.owner].append(index)
@@ -68,10 +72,17 @@ def choose_targets(parts: list[Part], chosen: list[bpy.types.Object] | None, set
         if owner not in wanted or owner.lumel.role != "receive" or is_stand_in(owner):
             continue
         if len(numbers) > MOST_STAND_INS:
-            notices.append(Notice(owner.name, f"has {len(numbers):,} instances, over the {MOST_STAND_INS:,} that can get lightmaps, so it only casts"))
+            notices.append(
+                Notice(
+                    owner.name,
+                    f"has {len(numbers):,} instances, over the {MOST_STAND_INS:,} that can get lightmaps, so it only casts",
+                )
+            )
             continue
         by_vertex = (settings.target if owner.lumel.target == "scene" else owner.lumel.target) == "vertex"
-        target = Target(owner.session_uid, owner.name, _storage(owner, [parts[n] for n in numbers], users), numbers, by_vertex)
+        target = Target(
+            owner.session_uid, owner.name, _storage(owner, [parts[n] for n in numbers], users), numbers, by_vertex
+        )
         _name_layer(target, owner, [parts[number] for number in numbers], settings, notices)
         targets.append(target)
     if not targets:
@@ -88,10 +99,16 @@ def _storage(owner: bpy.types.Object, parts: list[Part], users: Counter[bpy.type
     if owner.type != "MESH" and any(modifier.type == "NODES" and modifier not in ours for modifier in owner.modifiers):
         return Storage.STAND_INS
     plain = all(modifier.type in _DEFORMING or modifier in ours for modifier in owner.modifiers)
-    return Storage.MESH if plain and owner.type == "MESH" and is_local(owner.data) and users[owner.data] == 1 else Storage.MODIFIER
+    return (
+        Storage.MESH
+        if plain and owner.type == "MESH" and is_local(owner.data) and users[owner.data] == 1
+        else Storage.MODIFIER
+    )
 
 
-def _name_layer(target: Target, owner: bpy.types.Object, parts: list[Part], settings: Settings, notices: list[Notice]) -> None:
+def _name_layer(
+    target: Target, owner: bpy.types.Object, parts: list[Part], settings: Settings, notices: list[Notice]
+) -> None:
     mesh = parts[0].source.data if parts[0].source.type == "MESH" else None
     added = set(our_attributes(mesh) + blank_padding(mesh))
     stand_in = target.storage == Storage.STAND_INS
@@ -105,12 +122,18 @@ def _name_layer(target: Target, owner: bpy.types.Object, parts: list[Part], sett
         target.artists_uvs = artists_lightmap_uvs(uv_layers)
     target.layer = UV_LAYER if target.keeps_own_layer else free_name(wanted, taken)
     if target.layer != wanted:
-        notices.append(Notice(owner.name, f"has its own {wanted!r}, which is left alone. The bake uses {target.layer!r}"))
+        notices.append(
+            Notice(owner.name, f"has its own {wanted!r}, which is left alone. The bake uses {target.layer!r}")
+        )
     full = any(len(set(part.uv_layers) - added - {target.layer}) >= _MOST_UV_LAYERS for part in parts)
     if full and not target.by_vertex:
-        raise BakeError(f"{owner.name} has {_MOST_UV_LAYERS} UV maps, Blender's most. Remove one, or set it to Cast Only.")
+        raise BakeError(
+            f"{owner.name} has {_MOST_UV_LAYERS} UV maps, Blender's most. Remove one, or set it to Cast Only."
+        )
 
 
 def artists_lightmap_uvs(names: list[str]) -> str:
     """The map named for lightmaps, or else the second, where engines expect it, or else the only one."""
-    return next((name for name in names if name == UV_LAYER), None) or next((name for name in names if "light" in name.lower()), names[:2][-1])
+    return next((name for name in names if name == UV_LAYER), None) or next(
+        (name for name in names if "light" in name.lower()), names[:2][-1]
+    )

@@ -33,7 +33,15 @@ class Worker:
             "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),  # has the extension's wheels
             "OPENBLAS_NUM_THREADS": "1",
         }
-        command = [sys.executable, "-P", "-c", _LAUNCH, str(PACKAGE_FOLDER / "__init__.py"), str(self._folder), embree_path]
+        command = [
+            sys.executable,
+            "-P",
+            "-c",
+            _LAUNCH,
+            str(PACKAGE_FOLDER / "__init__.py"),
+            str(self._folder),
+            embree_path,
+        ]
         with (self._folder / "log").open("wb") as log:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, bufsize=0,
@@ -54,7 +62,9 @@ class Worker:
         except BrokenPipeError:
             raise self._crash() from None
         except OSError as error:
-            raise BakeError(f"The scene could not be passed on: {error}. Free some space in {self._folder.parent}.") from error
+            raise BakeError(
+                f"The scene could not be passed on: {error}. Free some space in {self._folder.parent}."
+            ) from error
 
     def replies(self) -> Iterator[Any]:
         """What has arrived. Raises what the worker reports as an error, and if it has died."""

@@ -9,7 +9,15 @@ from ..operators.buttons import LUMEL_OT_cancel, LUMEL_OT_clear, LUMEL_OT_export
 from . import handlers, live_mode, preview
 from .panels import PANELS
 
-_CLASSES = LUMEL_OT_bake, LUMEL_OT_cancel, LUMEL_OT_clear, LUMEL_OT_export, LUMEL_OT_select, LUMEL_OT_show_atlas, *PANELS
+_CLASSES = (
+    LUMEL_OT_bake,
+    LUMEL_OT_cancel,
+    LUMEL_OT_clear,
+    LUMEL_OT_export,
+    LUMEL_OT_select,
+    LUMEL_OT_show_atlas,
+    *PANELS,
+)
 _PARTS = properties, preview, live_mode, handlers
 _commands: list[object] = []
 

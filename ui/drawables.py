@@ -7,7 +7,15 @@ import gpu
 import numpy as np
 
 from ..bake_core.scene import Array, Mesh, transform
-from ..operators.read.closures import CLOSURES, DEFAULT_ALBEDO, Formula, closure_colors, closure_tilt, live_links, socket_value
+from ..operators.read.closures import (
+    CLOSURES,
+    DEFAULT_ALBEDO,
+    Formula,
+    closure_colors,
+    closure_tilt,
+    live_links,
+    socket_value,
+)
 from ..operators.read.node_trees import lacks_image, output_socket, upstream, uses_nodes
 
 
@@ -26,7 +34,9 @@ WHITE = Paint((1, 1, 1, 1))
 
 def paint_of(material: bpy.types.Material | None) -> Paint:
     surface = output_socket(material) if material and uses_nodes(material) else None
-    shader = next((output.node for output in upstream(surface) if output.node.type in CLOSURES), None) if surface else None
+    shader = (
+        next((output.node for output in upstream(surface) if output.node.type in CLOSURES), None) if surface else None
+    )
     if shader is None:
         return Paint(tuple(material.diffuse_color) if material else (DEFAULT_ALBEDO,) * 4)
 
@@ -42,7 +52,9 @@ def paint_of(material: bpy.types.Material | None) -> Paint:
     return Paint(albedo, emission, image, first_image(normal, closure_tilt) if mapped else None, min(passed[:3]) > 0.5)
 
 
-def batches_of(mesh: Mesh, matrix: Array, slots: Array, inputs: dict[str, Array | None]) -> dict[int, gpu.types.GPUBatch]:
+def batches_of(
+    mesh: Mesh, matrix: Array, slots: Array, inputs: dict[str, Array | None]
+) -> dict[int, gpu.types.GPUBatch]:
     """One for each material slot. `inputs` are the shader's `uv`, `lightmap_uv` and `light`, by corner."""
     count = len(mesh.corner_vertices)
     columns = {
@@ -59,7 +71,9 @@ def batches_of(mesh: Mesh, matrix: Array, slots: Array, inputs: dict[str, Array 
         vertices.attr_fill(name, np.ascontiguousarray(values, np.float32))
     slots = slots[mesh.faces]
     return {
-        slot: gpu.types.GPUBatch(type="TRIS", buf=vertices, elem=gpu.types.GPUIndexBuf(type="TRIS", seq=mesh.triangles[slots == slot]))
+        slot: gpu.types.GPUBatch(
+            type="TRIS", buf=vertices, elem=gpu.types.GPUIndexBuf(type="TRIS", seq=mesh.triangles[slots == slot])
+        )
         for slot in np.unique(slots).tolist()
     }
 

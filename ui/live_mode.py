@@ -39,7 +39,9 @@ def restart() -> None:
 
 def _view() -> Array:
     """That of the largest 3D Viewport."""
-    areas = [area for window in bpy.context.window_manager.windows for area in window.screen.areas if area.type == "VIEW_3D"]
+    areas = [
+        area for window in bpy.context.window_manager.windows for area in window.screen.areas if area.type == "VIEW_3D"
+    ]
     largest = max(areas, key=lambda area: area.width * area.height, default=None)
     return np.array(largest.spaces.active.region_3d.perspective_matrix) if largest else np.diag([0.0, 0, 0, 1])
 
@@ -73,7 +75,9 @@ def _switched(manager: bpy.types.WindowManager, context: bpy.types.Context) -> N
 
 def register() -> None:
     bpy.types.WindowManager.lumel_live = BoolProperty(
-        name="Live", description="Preview the light as lamps and objects move. Nothing is stored until you bake", update=_switched
+        name="Live",
+        description="Preview the light as lamps and objects move. Nothing is stored until you bake",
+        update=_switched,
     )
 
 

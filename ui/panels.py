@@ -98,7 +98,9 @@ class LUMEL_PT_main(_Panel, bpy.types.Panel):
             layout.prop(manager, "lumel_layer", text="")
         row = layout.row()
         row.enabled = activity.job is None
-        row.prop(manager, "lumel_live", text=f"Live: {state.live.stage}" if state.live else "Live", toggle=True, icon="LIGHT")
+        row.prop(
+            manager, "lumel_live", text=f"Live: {state.live.stage}" if state.live else "Live", toggle=True, icon="LIGHT"
+        )
         if activity.summary:
             _draw_summary(layout, activity.summary)
         stale = [Notice(obj.name, "is stale: it changed after its bake") for obj in stale_objects(context)]

@@ -60,7 +60,9 @@ def _baked_items(context: bpy.types.Context) -> Iterator[_Item]:
         inputs = {"lightmap_uv": lightmap_uvs(obj, mesh), "light": vertex_light(obj, mesh)}
         if not mesh.polygons or all(values is None for values in inputs.values()):
             return {}
-        return batches_of(read_mesh(mesh), np.array(obj.matrix_world), material_indices(mesh), inputs | {"uv": uv_map(mesh)})
+        return batches_of(
+            read_mesh(mesh), np.array(obj.matrix_world), material_indices(mesh), inputs | {"uv": uv_map(mesh)}
+        )
 
     for obj in context.visible_objects:
         if record_of(obj) and obj.mode == "OBJECT" and (images_of(obj) or color_layer(obj)):
@@ -80,7 +82,9 @@ def _live_items(live: Live) -> Iterator[_Item]:
             part = found.parts[number]
             geometry = found.geometries[part.geometry]
             inputs = {"lightmap_uv": uvs, "uv": geometry.inputs.get(("uv", ""))}
-            made.append((batches_of(geometry.mesh, live.matrices[number], geometry.slots, inputs), list(part.materials)))
+            made.append(
+                (batches_of(geometry.mesh, live.matrices[number], geometry.slots, inputs), list(part.materials))
+            )
         return made
 
     for part_batches, materials in _kept("live batches", live.matrices, batches):
@@ -104,8 +108,14 @@ def _draw() -> None:
     layer, paints = manager.lumel_layer if mode == "LIGHT" else LIGHT, dict[object, Paint]()
     for item in _live_items(live) if live and is_live else _baked_items(context):
         for slot, batch in item.batches.items():
-            material = item.materials[min(slot, len(item.materials) - 1)] if item.materials and mode == "TEXTURED" else None
-            paint = (paints.get(material) or paints.setdefault(material, paint_of(material))) if mode == "TEXTURED" else WHITE
+            material = (
+                item.materials[min(slot, len(item.materials) - 1)] if item.materials and mode == "TEXTURED" else None
+            )
+            paint = (
+                (paints.get(material) or paints.setdefault(material, paint_of(material)))
+                if mode == "TEXTURED"
+                else WHITE
+            )
             if not paint.is_glass:
                 _set_inputs(shader, item.textures, layer, paint, blank, mode == "CHECKER")
                 batch.draw(shader)
@@ -115,7 +125,9 @@ def _draw() -> None:
     gpu.state.depth_mask_set(False)
 
 
-def _set_inputs(shader: gpu.types.GPUShader, textures: dict[str, Any], layer: str, paint: Paint, blank: Any, checker: bool) -> None:
+def _set_inputs(
+    shader: gpu.types.GPUShader, textures: dict[str, Any], layer: str, paint: Paint, blank: Any, checker: bool
+) -> None:
     bumpy = paint.normal_map is not None and HARMONICS[1] in textures
     samplers = {
         "lightmap": textures.get(layer) or textures.get(LIGHT),
@@ -133,7 +145,10 @@ def _set_inputs(shader: gpu.types.GPUShader, textures: dict[str, Any], layer: st
 
 def _draw_probes(scene: bpy.types.Scene) -> None:
     """A dot for each probe that is in the open, with the light that falls on it from above."""
-    shader, image = gpu.shader.from_builtin("POINT_FLAT_COLOR" if bpy.app.version >= (4, 5, 0) else "FLAT_COLOR"), record_of(scene).get("probe_image")
+    shader, image = (
+        gpu.shader.from_builtin("POINT_FLAT_COLOR" if bpy.app.version >= (4, 5, 0) else "FLAT_COLOR"),
+        record_of(scene).get("probe_image"),
+    )
 
     def batch() -> gpu.types.GPUBatch | None:
         probes = stored_probes(scene)
@@ -142,7 +157,9 @@ def _draw_probes(scene: bpy.types.Scene) -> None:
         colors = np.maximum(basis(np.array([[0.0, 0, 1]]))[0] @ probes.coefficients[probes.valid], 0)
         places = probes.origin + probes.spacing * np.argwhere(probes.valid)[:, ::-1]
         columns = {"pos": places, "color": np.pad(colors, ((0, 0), (0, 1)), constant_values=1)}
-        return batch_for_shader(shader, "POINTS", {name: np.ascontiguousarray(values, "f") for name, values in columns.items()})
+        return batch_for_shader(
+            shader, "POINTS", {name: np.ascontiguousarray(values, "f") for name, values in columns.items()}
+        )
 
     if dots := _kept(("probes", image and image.session_uid), None, batch):
         gpu.state.point_size_set(_PROBE_PIXELS)
@@ -152,14 +169,22 @@ def _draw_probes(scene: bpy.types.Scene) -> None:
 
 def _layers(manager: bpy.types.WindowManager, context: bpy.types.Context) -> list[tuple[str, str, str]]:
     names = dict.fromkeys([LIGHT, *(name for obj in context.scene.objects for name in images_of(obj))])
-    _layer_items[:] = [(name, "AO" if name == "ao" else name[0].upper() + name[1:], "Show this layer") for name in names if name not in HARMONICS]
+    _layer_items[:] = [
+        (name, "AO" if name == "ao" else name[0].upper() + name[1:], "Show this layer")
+        for name in names
+        if name not in HARMONICS
+    ]
     return _layer_items
 
 
 def register() -> None:
     manager = bpy.types.WindowManager
-    manager.lumel_preview = EnumProperty(name="Preview", description="What the viewport shows", items=_MODES, update=lambda manager, context: redraw())
-    manager.lumel_layer = EnumProperty(name="Layer", description="The baked layer to show", items=_layers, update=lambda manager, context: redraw())
+    manager.lumel_preview = EnumProperty(
+        name="Preview", description="What the viewport shows", items=_MODES, update=lambda manager, context: redraw()
+    )
+    manager.lumel_layer = EnumProperty(
+        name="Layer", description="The baked layer to show", items=_layers, update=lambda manager, context: redraw()
+    )
     _handles.append(bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_VIEW"))
 
 

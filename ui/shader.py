@@ -55,14 +55,29 @@ void main() {
 @cache
 def preview_shader() -> gpu.types.GPUShader:
     varying = gpu.types.GPUStageInterfaceInfo("lumel_preview")
-    for kind, name in (("VEC3", "world"), ("VEC3", "shading"), ("VEC2", "texture_uv"), ("VEC2", "atlas_uv"), ("VEC3", "vertex_light")):
+    for kind, name in (
+        ("VEC3", "world"),
+        ("VEC3", "shading"),
+        ("VEC2", "texture_uv"),
+        ("VEC2", "atlas_uv"),
+        ("VEC3", "vertex_light"),
+    ):
         varying.smooth(kind, name)
     info = gpu.types.GPUShaderCreateInfo()
-    for slot, (kind, name) in enumerate((("VEC3", "position"), ("VEC3", "normal"), ("VEC2", "uv"), ("VEC2", "lightmap_uv"), ("VEC3", "light"))):
+    for slot, (kind, name) in enumerate(
+        (("VEC3", "position"), ("VEC3", "normal"), ("VEC2", "uv"), ("VEC2", "lightmap_uv"), ("VEC3", "light"))
+    ):
         info.vertex_in(slot, kind, name)
     for slot, name in enumerate(("lightmap", "base_color", "normal_map", "sh_x", "sh_y", "sh_z")):
         info.sampler(slot, "FLOAT_2D", name)
-    for kind, name in (("MAT4", "to_clip"), ("VEC4", "color"), ("VEC4", "emission"), ("FLOAT", "depth_bias"), ("INT", "perspective"), ("INT", "features")):
+    for kind, name in (
+        ("MAT4", "to_clip"),
+        ("VEC4", "color"),
+        ("VEC4", "emission"),
+        ("FLOAT", "depth_bias"),
+        ("INT", "perspective"),
+        ("INT", "features"),
+    ):
         info.push_constant(kind, name)
     info.vertex_out(varying)
     info.fragment_out(0, "VEC4", "result")

@@ -11,7 +11,9 @@ from .surface import Surface
 
 def stored_uvs(scene: Scene, surface: Surface) -> Array:
     """(triangles, 3, 2) from each receiver's own UVs."""
-    corners = np.concatenate([receiver.uvs for receiver in scene.receivers if receiver.uvs is not None], dtype=np.float32)
+    corners = np.concatenate(
+        [receiver.uvs for receiver in scene.receivers if receiver.uvs is not None], dtype=np.float32
+    )
     return corners.take(surface.corners, axis=0)
 
 

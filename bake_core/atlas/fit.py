@@ -58,7 +58,10 @@ class Fit(NamedTuple):
         width, height = (self.cells * cell).T
         chart = np.repeat(np.arange(len(turns)), np.diff(sizing.shapes.first))
         local = sizing.shapes.uvs * self.scales[chart, None] + sizing.grid.reach
-        shift = np.choose(turns, [0 * width, height, width + 1j * height, 1j * width]) + self.placement.corners @ [cell, cell * 1j]
+        shift = np.choose(turns, [0 * width, height, width + 1j * height, 1j * width]) + self.placement.corners @ [
+            cell,
+            cell * 1j,
+        ]
         placed = local.view(complex)[..., 0] * np.array([1, 1j, -1, -1j])[turns][chart, None] + shift[chart, None]
         return placed.astype(np.complex64).view(np.float32).reshape(-1, 3, 2)
 
@@ -67,7 +70,11 @@ def fit_at(pool: Pool, sizing: Sizing, density: float, side: int) -> Fit:
     scales, footprints = sizing.footprints(pool, density, side)
     cells = side // sizing.grid.cell
     used = np.count_nonzero(footprints.cells) / cells**2
-    placement = pack(footprints, cells, 1 if sizing.rigid else 4) if used <= 1 else Placement(np.zeros(0), np.zeros(0), _FIRST_GUESS / used - 1)
+    placement = (
+        pack(footprints, cells, 1 if sizing.rigid else 4)
+        if used <= 1
+        else Placement(np.zeros(0), np.zeros(0), _FIRST_GUESS / used - 1)
+    )
     return Fit(density, scales, footprints.sizes, placement, used)
 
 
@@ -107,7 +114,9 @@ def best_fit(pool: Pool, sizing: Sizing, areas: Array, side: int) -> Fit | None:
             density = min(math.sqrt(best.density * too_high), best.density * 1.05)
 
 
-def fill_pages(pool: Pool, sizing: Sizing, first_chart: Array, side: int, largest: int) -> list[tuple[int, int, Fit | None]]:
+def fill_pages(
+    pool: Pool, sizing: Sizing, first_chart: Array, side: int, largest: int
+) -> list[tuple[int, int, Fit | None]]:
     """Put whole receivers on pages at a density of 1: each page's first receiver, its side, and its fit.
 
     A receiver too large for a page gets a larger one to itself, and None if `largest` is still too small.

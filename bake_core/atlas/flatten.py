@@ -152,7 +152,9 @@ def _tightest_turn(uvs: Array, outline: Array) -> complex:
 
 
 @kernel
-def _turn_tight(areas: Array, order: Array, first: Array, inner: Array, charts: Array, outline: Array, uvs: Array) -> None:
+def _turn_tight(
+    areas: Array, order: Array, first: Array, inner: Array, charts: Array, outline: Array, uvs: Array
+) -> None:
     """Turn each chart to its tightest rectangle, lying down, and give it its true area."""
     for chart in charts:
         triangles = order[first[chart] : first[chart + 1]]

@@ -54,7 +54,14 @@ def footprints_of(pool: Pool, shapes: Shapes, scales: Array, extents: Array, gri
 
 @kernel
 def _rasterise(
-    shapes: Shapes, start: int, stop: int, scales: Array, reach: float, cell: float, placed: Array, footprints: Footprints
+    shapes: Shapes,
+    start: int,
+    stop: int,
+    scales: Array,
+    reach: float,
+    cell: float,
+    placed: Array,
+    footprints: Footprints,
 ) -> None:
     for chart in range(start, stop):
         width, height = footprints.sizes[chart, 0], footprints.sizes[chart, 1]

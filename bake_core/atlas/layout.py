@@ -24,7 +24,8 @@ _BURIED_DENSITY = 1 / 64
 # Adaptive sizing fades in between these texel sizes, in metres. Finer texels show all detail as they are.
 _FINE_TEXEL, _COARSE_TEXEL = 0.02, 0.04
 _DETAIL_EXPONENT = 1 / 3  # gives the least mean error, where error is slope times texel size
-_MOST_DENSITY = 3  # times the usual
+_VAST = 60  # metres; of a chart wider than this, most is only ever seen from afar
+_MOST_DENSITY = 2  # times the usual
 
 
 class Layout(NamedTuple):
@@ -51,21 +52,34 @@ def lay_out(pool: Pool, scene: Scene, surface: Surface, lighting: Lighting, sett
         return _packed(pool, surface, charts, charts.label, sizing, names, settings, fixed_density=True)
 
     areas = np.bincount(surface.receiver, surface.areas, len(scales)) * scales**2
-    texel = fine_texel = 1 / settings.density if settings.density else math.sqrt(areas.sum() / _USUAL_FILL) / settings.size
+    texel = fine_texel = (
+        1 / settings.density if settings.density else math.sqrt(areas.sum() / _USUAL_FILL) / settings.size
+    )
     scarcity = settings.adaptive * (not settings.density) * np.interp(texel, [_FINE_TEXEL, _COARSE_TEXEL], [0, 1])
     if scarcity and len(areas) > 1:  # a vast ground will not get its share by area
         fine_texel *= math.sqrt(min(4 * (1 - areas.max() / areas.sum()) + 1e-9, 1))
     charts = dominant_axis_charts(pool, surface, fine_texel / scales, settings.size * texel / scales)
     chart_scales = scales[_receiver_of(surface, charts.label)]
     found = survey(pool, lighting.with_all_lamps(), surface, charts.label, fine_texel / chart_scales)
-    emphasis = found.detail ** (_DETAIL_EXPONENT * scarcity)
-    usual = np.average(emphasis, weights=np.bincount(charts.label, surface.areas) * emphasis**2)
-    weights = chart_scales * np.minimum(emphasis / usual, _MOST_DENSITY) * np.where(found.buried, _BURIED_DENSITY, 1)
+    weights = (
+        chart_scales
+        * _emphasis(found.detail, np.bincount(charts.label, surface.areas)) ** scarcity
+        * np.where(found.buried, _BURIED_DENSITY, 1)
+    )
     sizing = _sizing(charts, charts.label, weights * (settings.density or 1), settings)
     return _packed(pool, surface, charts, charts.label, sizing, names, settings, bool(settings.density))
 
 
-def _existing_layout(pool: Pool, surface: Surface, uvs: Array, names: list[str], scales: Array, settings: Settings) -> Layout:
+def _emphasis(detail: Array, areas: Array) -> Array:
+    """Each chart's adaptive density, against the usual."""
+    nearby = np.minimum(_VAST / np.sqrt(areas), 1)
+    emphasis = (detail * nearby**2) ** _DETAIL_EXPONENT
+    return np.minimum(emphasis / np.average(emphasis, weights=np.sqrt(areas) * nearby), _MOST_DENSITY)
+
+
+def _existing_layout(
+    pool: Pool, surface: Surface, uvs: Array, names: list[str], scales: Array, settings: Settings
+) -> Layout:
     """Each receiver's UVs move as one, by a scale and an offset."""
     charts = uv_islands(pool, surface, uvs)
     check_islands(surface, charts, names)
@@ -104,22 +118,31 @@ def _packed(
         _check_texels((areas * sizing.weights.prod(1)).sum(), settings.size)
         # An object has one image, so its viewport version goes on the same page.
         objects = np.append(np.flatnonzero(surface.lies_on < 0), len(names))
-        pages = [(objects[start], *rest) for start, *rest in fill_pages(pool, sizing, first_chart[objects], settings.size, LARGEST_PAGE)]
+        pages = [
+            (objects[start], *rest)
+            for start, *rest in fill_pages(pool, sizing, first_chart[objects], settings.size, LARGEST_PAGE)
+        ]
         _check_texels(sum(side**2 for _, side, _ in pages), settings.size)
     else:
         pages = [(0, settings.size, best_fit(pool, sizing, areas, settings.size))]
 
     uvs, order = np.empty_like(charts.uvs), grouped(label)[0]
-    for index, ((start, side, fit), stop) in enumerate(zip(pages, [*(page[0] for page in pages[1:]), len(names)], strict=True)):
+    for index, ((start, side, fit), stop) in enumerate(
+        zip(pages, [*(page[0] for page in pages[1:]), len(names)], strict=True)
+    ):
         if fit is None and fixed_density:
-            raise BakeError(f"{names[start]} does not fit the largest page. Lower the density or its scale, or split it.")
+            raise BakeError(
+                f"{names[start]} does not fit the largest page. Lower the density or its scale, or split it."
+            )
         if fit is None:
             raise BakeError(
                 f"{len(areas):,} charts do not fit a page of {side}, even at their smallest. "
                 "Raise the size, set a density to use more pages, or bake fewer objects."
             )
         if side > settings.size:
-            notices.append(Notice(names[start], f"needs more than one page at this density, so its page is {side} texels wide"))
+            notices.append(
+                Notice(names[start], f"needs more than one page at this density, so its page is {side} texels wide")
+            )
         page[start:stop] = index
         triangles = order[surface.first_triangle[start] : surface.first_triangle[stop]]
         uvs[triangles] = fit.place(sizing.take(first_chart[start], first_chart[stop]))

@@ -16,7 +16,10 @@ def overlapping(uvs: Array, labels: Array, suspects: Array, triangles: Array) ->
     Where no triangle is face down, an overlap always involves the outline, so only that need be suspected.
     """
     xs = uvs.real.reshape(-1, 3)[triangles]
-    lefts, rights = np.minimum(np.minimum(xs[:, 0], xs[:, 1]), xs[:, 2]), np.maximum(np.maximum(xs[:, 0], xs[:, 1]), xs[:, 2])
+    lefts, rights = (
+        np.minimum(np.minimum(xs[:, 0], xs[:, 1]), xs[:, 2]),
+        np.maximum(np.maximum(xs[:, 0], xs[:, 1]), xs[:, 2]),
+    )
     widths = np.zeros(labels.max() + 1)
     np.maximum.at(widths, labels[triangles], np.maximum(rights, -lefts))
     order = np.argsort(labels[triangles] + lefts / (4 * widths[labels[triangles]] + 1e-30))
@@ -55,4 +58,6 @@ def _sweep(
             if other == len(triangles) or labels[triangles[other]] != label or lefts[other] >= rights[place]:
                 break
             b, tolerance = triangles[other], _TOLERANCE * widths[label]
-            found[label] = not (_has_separating_edge(uvs, a, b, tolerance) or _has_separating_edge(uvs, b, a, tolerance))
+            found[label] = not (
+                _has_separating_edge(uvs, a, b, tolerance) or _has_separating_edge(uvs, b, a, tolerance)
+            )

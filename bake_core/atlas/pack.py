@@ -46,8 +46,12 @@ def pack(footprints: Footprints, side: int, most_turns: int) -> Placement:
     free = np.zeros((side, 2 * words + 1), np.uint64)
     free.view(np.uint8)[:, : -(-side // 8)] = np.packbits(np.ones(side, np.uint8), bitorder="little")
     ladder = np.rint(np.log2(sizes) * _CLASSES_PER_DOUBLING).astype(np.int64)
-    kinds = (ladder.max(1) * (ladder.max() + 1) + ladder.min(1)) * 4 + np.rint(3 * (areas / sizes.prod(1)) ** 2).astype(np.int64)
-    page = _Page(free, np.zeros(kinds.max() + 1, np.int64), np.empty((areas.max(), 2), np.int32), np.empty(words, np.uint64))
+    kinds = (ladder.max(1) * (ladder.max() + 1) + ladder.min(1)) * 4 + np.rint(3 * (areas / sizes.prod(1)) ** 2).astype(
+        np.int64
+    )
+    page = _Page(
+        free, np.zeros(kinds.max() + 1, np.int64), np.empty((areas.max(), 2), np.int32), np.empty(words, np.uint64)
+    )
     _place_footprints(footprints, order, kinds, most_turns, page, corners, turns)
     missing = corners[:, 0] < 0
     if missing.any():
@@ -95,7 +99,11 @@ def _fits_in_row(free: Array, cells: Array, y: int, fits: Array) -> bool:
     for word in range(len(fits)):
         fits[word] = ~np.uint64(0)
     for index in range(len(cells)):
-        row, shift, left = free[y + cells[index, 1], cells[index, 0] >> 6 :], np.uint64(cells[index, 0] & 63), np.uint64(0)
+        row, shift, left = (
+            free[y + cells[index, 1], cells[index, 0] >> 6 :],
+            np.uint64(cells[index, 0] & 63),
+            np.uint64(0),
+        )
         for word in range(len(fits)):
             fits[word] &= row[word] >> shift | row[word + 1] << np.uint64(1) << (np.uint64(63) - shift)
             left |= fits[word]
@@ -116,17 +124,28 @@ def _lowest_bit(words: Array) -> int:
 
 
 @kernel
-def _place_footprints(footprints: Footprints, order: Array, kinds: Array, most_turns: int, page: _Page, corners: Array, turns: Array) -> None:
+def _place_footprints(
+    footprints: Footprints, order: Array, kinds: Array, most_turns: int, page: _Page, corners: Array, turns: Array
+) -> None:
     side = len(page.free)
     for chart in order:
         width, height = footprints.sizes[chart, 0], footprints.sizes[chart, 1]
         cells = page.cells[: _list_cells(footprints, chart, page.cells)]
         start, top = page.lowest[kinds[chart]] if len(cells) < _LARGE * side * side else 0, side + 1
-        tries = 0 if corners[chart, 0] >= 0 or max(width, height) > side else min(most_turns, 2 if len(cells) == width * height else 4)
+        tries = (
+            0
+            if corners[chart, 0] >= 0 or max(width, height) > side
+            else min(most_turns, 2 if len(cells) == width * height else 4)
+        )
         for turn in range(tries):
             for y in range(start, top - height):
                 if _fits_in_row(page.free, cells, y, page.fits):
-                    corners[chart, 0], corners[chart, 1], turns[chart], top = _lowest_bit(page.fits), y, turn, y + height
+                    corners[chart, 0], corners[chart, 1], turns[chart], top = (
+                        _lowest_bit(page.fits),
+                        y,
+                        turn,
+                        y + height,
+                    )
                     break
             _turn_cells(cells, height)
             width, height = height, width

@@ -48,6 +48,8 @@ class Atlas:
     def corner_uvs(self, spare: list[tuple[float, float]]) -> list[Array]:
         """Each receiver's (corners, 2) UVs. Faces without texels all go to their page's `spare` position."""
         surface, sides = self.surface, np.array(self.layout.sides, np.float32)
-        uvs = np.repeat((np.array(spare, np.float32) / sides[:, None])[self.layout.page], np.diff(surface.first_corner), 0)
+        uvs = np.repeat(
+            (np.array(spare, np.float32) / sides[:, None])[self.layout.page], np.diff(surface.first_corner), 0
+        )
         uvs[surface.corners] = self.layout.charts.uvs / sides[self._page, None, None]
         return np.split(uvs, surface.first_corner[1:-1])

@@ -53,7 +53,9 @@ def _place_points(surface: Surface, margins: Array, triangles: Array, weights: A
 def points_on(surface: Surface, tracer: Tracer, triangles: Array, weights: Array) -> Array:
     """The points with the given barycentric weights."""
     points = np.empty(len(triangles), POINT)
-    _place_points(surface, tracer.margins, triangles.astype(np.int64), np.ascontiguousarray(weights, np.float64), points)
+    _place_points(
+        surface, tracer.margins, triangles.astype(np.int64), np.ascontiguousarray(weights, np.float64), points
+    )
     rise_to_rendered(surface, tracer, surface.receiver[triangles], points)
     return points
 

@@ -62,7 +62,10 @@ def nearest_weights(triangle: Array, x: float, y: float) -> tuple[float, float, 
     for corner in range(3):
         other = 0 if corner == 2 else corner + 1
         px, py = x - triangle[corner, 0], y - triangle[corner, 1]
-        dx, dy = np.float64(triangle[other, 0]) - triangle[corner, 0], np.float64(triangle[other, 1]) - triangle[corner, 1]
+        dx, dy = (
+            np.float64(triangle[other, 0]) - triangle[corner, 0],
+            np.float64(triangle[other, 1]) - triangle[corner, 1],
+        )
         t = min(max((px * dx + py * dy) / (dx * dx + dy * dy + 1e-30), 0.0), 1.0)
         squared = (px - t * dx) ** 2 + (py - t * dy) ** 2
         if squared < nearest:

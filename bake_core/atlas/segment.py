@@ -128,6 +128,9 @@ def _merge(piece: Piece, order: Array, first: Array, pairs: Array, regions: Arra
         store(large.normal, total)
         large.area, large.cone, large.next, small.next = large.area + small.area, cone, small.next, large.next
         for axis in range(3):
-            large.low[axis], large.high[axis] = min(large.low[axis], small.low[axis]), max(large.high[axis], small.high[axis])
+            large.low[axis], large.high[axis] = (
+                min(large.low[axis], small.low[axis]),
+                max(large.high[axis], small.high[axis]),
+            )
     for index in range(len(parents)):
         parents[index] = root_of(parents, index)

@@ -25,12 +25,20 @@ Output = TypeVar("Output")
 _CHUNK = 1 << 13
 _QUARTER_CENTRES = np.array([(0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75)], np.float32)
 _REFUGES = np.array([(0.05, 0.05), (0.95, 0.95), (0.95, 0.05), (0.05, 0.95)], np.float32)
-_CRAMPED = 0.1  # texels; a face nearer than this covers a point as surely as a wall around it does
+_CRAMPED = 0.15  # texels; a face nearer than this covers a point as surely as a wall around it does
 
 
 class Sheet:
     def __init__(
-        self, pool: Pool, tracer: Tracer, samples: Samples, surface: Surface, uvs: Array, texels: Array, size: Array, thorough: bool
+        self,
+        pool: Pool,
+        tracer: Tracer,
+        samples: Samples,
+        surface: Surface,
+        uvs: Array,
+        texels: Array,
+        size: Array,
+        thorough: bool,
     ) -> None:
         """A `thorough` sheet also looks for walls along the edges of its charts, where no link can cross one."""
         self.pool, self._tracer, self._samples, self._surface, self._uvs = pool, tracer, samples, surface, uvs
@@ -46,10 +54,11 @@ class Sheet:
         self.bend = np.empty((2, len(texels)), np.float32)  # change in the normal along each link
         self.map(lambda chosen, _: self._link(chosen), self.all)
 
-        self.buried = np.zeros(len(texels), np.bool_)  # lies wholly in a wall
+        self.buried = np.zeros(len(texels), np.bool_)  # of those examined: lies wholly in a wall
         moved = np.zeros(len(texels), np.bool_)
         at_walls = self._at_broken_links()
-        moved[np.concatenate([self.all[:0], *self.map(self._leave_walls, np.flatnonzero(at_walls if thorough else self._at_cut_links()))])] = True
+        self.examined = at_walls if thorough else self._at_cut_links()
+        moved[np.concatenate([self.all[:0], *self.map(self._leave_walls, np.flatnonzero(self.examined))])] = True
         self.map(lambda chosen, _: self._link(chosen), np.flatnonzero(moved | moved[self.previous].any(0)))
         self._near_walls = at_walls | at_walls[self.previous].any(0)
         self._near_walls[self.previous[:, at_walls]] = True
@@ -74,7 +83,9 @@ class Sheet:
         doubtful = np.flatnonzero(np.repeat(self._near_walls[chosen], count))
         anchors = self.anchors.take(chosen[doubtful // count])
         rays = np.empty(len(doubtful), RAY)
-        _aim_along_surface(anchors, points.take(doubtful), rays, np.empty(len(rays), np.float32))
+        _aim_along_surface(
+            anchors, points.take(doubtful), self.size[chosen[doubtful // count]], rays, np.empty(len(rays), np.float32)
+        )
         apart = self._tracer.blocked(rays, WALLS, coherent=True)
         points.put(doubtful[apart], anchors.compress(apart))
         return points
@@ -85,7 +96,7 @@ class Sheet:
     def _link(self, chosen: Array) -> None:
         rays, bend = np.empty(len(chosen), RAY), np.empty(len(chosen), np.float32)
         for axis, previous in enumerate(self.previous[:, chosen]):
-            _aim_along_surface(self.anchors.take(chosen), self.anchors.take(previous), rays, bend)
+            _aim_along_surface(self.anchors.take(chosen), self.anchors.take(previous), self.size[chosen], rays, bend)
             self.linked[axis, chosen] = (previous != chosen) & ~self._tracer.blocked(rays, WALLS, coherent=True)
             self.bend[axis, chosen] = bend
 
@@ -124,13 +135,16 @@ class Sheet:
 
 
 @kernel
-def _aim_along_surface(starts: Array, ends: Array, rays: Array, bend: Array) -> None:
-    """Rays between near points, raised where the surface curves so that it does not block them itself."""
+def _aim_along_surface(starts: Array, ends: Array, size: Array, rays: Array, bend: Array) -> None:
+    """Rays between near points, raised clear of the surface's own curve, and of a mere crack under a wall."""
     for index in range(len(rays)):
         a, b = starts[index], ends[index]
         turn = length(sub(load(a.face_normal), load(b.face_normal)))
-        height = length(sub(load(a.origin), load(b.origin))) * 0.5 * turn
-        start, end = along(load(a.origin), load(a.face_normal), height), along(load(b.origin), load(b.face_normal), height)
+        height = length(sub(load(a.origin), load(b.origin))) * 0.5 * turn + _CRAMPED / 4 * size[index]
+        start, end = (
+            along(load(a.origin), load(a.face_normal), height),
+            along(load(b.origin), load(b.face_normal), height),
+        )
         aim_between(rays[index], start, end, index)
         bend[index] = length(sub(load(a.normal), load(b.normal)))
 

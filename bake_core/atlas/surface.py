@@ -92,7 +92,9 @@ def _place(scene: Scene, receiver: Receiver, kept: Array | None) -> tuple[Array,
     if kept is None:
         face_areas = np.bincount(mesh.faces, areas)
         real = np.isfinite(face_areas) & (face_areas > 0)
-        kept = np.flatnonzero((real if receiver.faces is None or receiver.by_vertex else real & receiver.faces)[mesh.faces])
+        kept = np.flatnonzero(
+            (real if receiver.faces is None or receiver.by_vertex else real & receiver.faces)[mesh.faces]
+        )
     new_face = np.diff(mesh.faces[kept], prepend=-1) != 0
     return positions, normals, vertices[kept], corners[kept], new_face, kept, face_normals[kept], areas[kept], mirrored
 

@@ -81,5 +81,7 @@ def _measure(lighting: Lighting, points: Array, step: Array, first: int) -> Arra
     behind = np.zeros(len(rays), np.bool_)
     behind[hit] = (hits["normal"][hit] * rays["direction"][hit]).sum(1) > 0
     shut = behind | (hits["distance"] < 0.02 * reach)
-    soft, nearness, enclosed = sums_by(rays["owner"], np.stack([arriving, 1 / np.maximum(hits["distance"], reach), shut], 1)).T / _RAYS
+    soft, nearness, enclosed = (
+        sums_by(rays["owner"], np.stack([arriving, 1 / np.maximum(hits["distance"], reach), shut], 1)).T / _RAYS
+    )
     return np.stack([np.ones(len(points)), np.abs(here) + soft, np.abs(here - there), nearness, enclosed], 1)

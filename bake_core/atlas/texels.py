@@ -69,7 +69,14 @@ def first_triangle(quarters: Array) -> int:
 
 @kernel
 def _rasterise(
-    charts: Charts, triangles: Array, start: int, stop: int, quarters: Array, owner: Array, contested: Array, counts: Array
+    charts: Charts,
+    triangles: Array,
+    start: int,
+    stop: int,
+    quarters: Array,
+    owner: Array,
+    contested: Array,
+    counts: Array,
 ) -> None:
     side = len(owner)
     for triangle in triangles:
@@ -150,6 +157,8 @@ def _place_in_texels(
         while texel.triangles[quarter ^ flip] < 0:  # mirror the offset into a quarter that the chart covers
             flip += 1
         triangle = np.int64(texel.triangles[quarter ^ flip])
-        weights = nearest_weights(uvs[triangle], texel.x + (1 - x if flip & 1 else x), texel.y + (1 - y if flip & 2 else y))
+        weights = nearest_weights(
+            uvs[triangle], texel.x + (1 - x if flip & 1 else x), texel.y + (1 - y if flip & 2 else y)
+        )
         place_point(surface, margins, triangle, weights, points[index])
         receivers[index] = surface.receiver[triangle]

@@ -80,7 +80,9 @@ def _plan_group(tree: LightTree, points: Array, budget: int, plan: _Plan) -> int
 def _shadow_origin(point: Record, direction: Vec3) -> Vec3:
     """Without the bulge, the flat faces of a smooth-shaded mesh would cast a faceted shadow on it."""
     face_normal = load(point.face_normal)
-    return along(load(point.origin), face_normal, point.bulge * clamp(1 - dot(face_normal, direction) / _GRAZING, 0.0, 1.0))
+    return along(
+        load(point.origin), face_normal, point.bulge * clamp(1 - dot(face_normal, direction) / _GRAZING, 0.0, 1.0)
+    )
 
 
 @kernel

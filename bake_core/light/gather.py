@@ -12,7 +12,7 @@ from .moments import add_light
 from .patches import NO_PATCH
 from .shapes import near_share
 
-_ALONG_WALLS = 0.92
+_ALONG_WALLS = 0.85
 
 # What a point's rays met, as sums over them.
 TALLY = np.dtype(
@@ -35,7 +35,9 @@ class Traced(NamedTuple):
     axes: Array  # (points, 2, 3) sides of the texel that each point stands for; empty if it stands for none
 
 
-def mean_radiance(points: Array, traced: Traced, table: Array, sky: Array, count: int, moments: int) -> tuple[Array, Array]:
+def mean_radiance(
+    points: Array, traced: Traced, table: Array, sky: Array, count: int, moments: int
+) -> tuple[Array, Array]:
     """Mean radiance over the cosine-weighted hemisphere, which is irradiance / pi, and each point's tally."""
     from_sky, bounced = np.zeros((2, len(points), moments, 3), np.float32)
     tally = np.zeros(len(points), TALLY)
@@ -56,7 +58,9 @@ def _add_nearness(nearness: Array, axes: Array, hit: Record) -> None:
 
 
 @kernel
-def _sum_rays(points: Array, traced: Traced, table: Array, sky: Array, from_sky: Array, bounced: Array, tally: Array) -> None:
+def _sum_rays(
+    points: Array, traced: Traced, table: Array, sky: Array, from_sky: Array, bounced: Array, tally: Array
+) -> None:
     for index in range(len(traced.rays)):
         ray, hit = traced.rays[index], traced.hits[index]
         if ray.reach < 0:

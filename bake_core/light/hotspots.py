@@ -25,7 +25,7 @@ _VIEWERS, _LEAST_EXPOSURE = 16, 0.05
 
 
 def find_hot_patches(patches: Patches, transfer: Transfer, source: Array, ambient: Array, seen: Array) -> Array:
-    """`source` is each patch's luminance, `ambient` what it gathers, `seen` its surfels' weight."""
+    """`source` is each patch's luminance, `ambient` roughly all the light that it gets, `seen` its surfels' weight."""
     sums = np.zeros((len(source), 2))
     _sum_viewers(transfer.targets, seen / np.maximum(ambient, 1e-12), seen, sums)
     # A patch that no ray found is judged against the scene's usual light, as if one viewer had that.
@@ -49,7 +49,15 @@ def _sum_viewers(targets: Array, darkness: Array, seen: Array, sums: Array) -> N
                 sums[target, 1] += seen[viewer]
 
 
-def hot_lights(tracer: Tracer, patches: Patches, hot: Array, anchors: Array, direct: Callable[[Array], Array], ambient: Array, viewers: Array) -> Array:
+def hot_lights(
+    tracer: Tracer,
+    patches: Patches,
+    hot: Array,
+    anchors: Array,
+    direct: Callable[[Array], Array],
+    ambient: Array,
+    viewers: Array,
+) -> Array:
     """Specks that reflect the direct light at the hot patches, and their (hot, 3) `ambient` light."""
     table, rows = patches.table.take(hot), np.arange(len(hot))
     sizes, normals, low = table["size"][:, None], anchors["face_normal"], np.array(patches.octree.cube.low)
@@ -75,7 +83,11 @@ def hot_lights(tracer: Tracer, patches: Patches, hot: Array, anchors: Array, dir
     area = np.minimum(area, 4 * plane_area[found])
 
     lights = np.zeros(len(found), LIGHT)
-    lights["shape"], lights["position"], lights["axis"] = Shape.SPECK, surfels.points["origin"], surfels.points["normal"]
+    lights["shape"], lights["position"], lights["axis"] = (
+        Shape.SPECK,
+        surfels.points["origin"],
+        surfels.points["normal"],
+    )
     lights["area"], lights["radius"] = area, np.sqrt(area / np.pi)
     lights["blend"] = table["size"][patch[found]]
     lights["color"] = np.pi * area[:, None] * surfels.albedo * (direct(surfels.points) + ambient[patch[found]])

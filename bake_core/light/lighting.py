@@ -67,7 +67,9 @@ class Lighting:
         """Light from lamps, emissive meshes and the sky's peaks."""
         return self.from_trees(self.trees, points, rays, first, moments)
 
-    def gather(self, points: Array, count: int, first: int, expected: Array, axes: Array, moments: int = PLAIN) -> tuple[Array, Array]:
+    def gather(
+        self, points: Array, count: int, first: int, expected: Array, axes: Array, moments: int = PLAIN
+    ) -> tuple[Array, Array]:
         """Light from the smooth sky and the patches, and a TALLY. `expected` is a luminance known so far, or 0."""
         rays = hemisphere_rays(self.samples, points, count, first)
         hits, tints = first_surfaces(self.tracer, rays, first)
@@ -76,7 +78,9 @@ class Lighting:
         else:
             trusted = np.float32(_TRUSTED) * expected[rays["owner"]]
             blur = np.float32(_BLUR_REACH) / (hits["distance"] + np.float32(1e-9))
-            found = find_patches(self.tracer, self.bounce.patches, hit_points(rays, hits, self.tracer.margins), trusted, blur)
+            found = find_patches(
+                self.tracer, self.bounce.patches, hit_points(rays, hits, self.tracer.margins), trusted, blur
+            )
             table = self.bounce.patches.table
         return mean_radiance(points, Traced(rays, hits, tints, found, axes), table, self.sky, count, moments)
 
@@ -93,4 +97,8 @@ class Lighting:
         count = -(-rays // _GATHER_RAYS_PER_DIRECT_SAMPLE)
         direct = self.direct(points.repeat(count), _LAMP_RAYS, first * count, moments)
         gathered = self.gather(points, rays, first, np.zeros(len(points), "f"), np.zeros((0, 2, 3), "f"), moments)[0]
-        return direct.reshape(len(points), count, moments, 3).mean(1) + gathered + self.from_hot_spots(points, rays, first, moments)
+        return (
+            direct.reshape(len(points), count, moments, 3).mean(1)
+            + gathered
+            + self.from_hot_spots(points, rays, first, moments)
+        )

@@ -50,7 +50,9 @@ class Membership(NamedTuple):
         return np.add.reduceat(values.take(self.surfels, axis=0), self.first[:-1], axis=0)
 
 
-def group_surfels(pool: Pool, tracer: Tracer, octree: Octree, leaves: Leaves, points: Array) -> tuple[Patches, Membership]:
+def group_surfels(
+    pool: Pool, tracer: Tracer, octree: Octree, leaves: Leaves, points: Array
+) -> tuple[Patches, Membership]:
     """Make the patches of each leaf. Surfels left over after the last belong to none."""
     sizes = octree.cube.side / 2.0**leaves.depth
     leaf_of = np.repeat(np.arange(len(sizes)), np.diff(leaves.first))
@@ -135,21 +137,29 @@ def _blurred_leaf(patches: Patches, point: Record, size: float, number: int, key
 
 
 @kernel
-def _propose(patches: Patches, points: Array, trusted: Array, blur: Array, keys: Array, found: Array, checks: Array) -> int:
+def _propose(
+    patches: Patches, points: Array, trusted: Array, blur: Array, keys: Array, found: Array, checks: Array
+) -> int:
     """A point is blurred if its leaf's side, times its `blur`, is over 1."""
     count, table = 0, patches.table
     for start in range(0, len(points), len(keys)):
         stop = min(start + len(keys), len(points))
         for index in range(start, stop):
             point = points[index]
-            keys[index - start] = octree_key(patches.octree.cube, load(point.origin), load(point.face_normal)) if point.instance >= 0 else NOWHERE
+            keys[index - start] = (
+                octree_key(patches.octree.cube, load(point.origin), load(point.face_normal))
+                if point.instance >= 0
+                else NOWHERE
+            )
         find_leaves(patches.octree, keys[: stop - start], found[start:stop])
         for index in range(start, stop):
             leaf = np.int64(found[index])
             if leaf == NO_PATCH:
                 continue
             if table[leaf].size * blur[index] > 1:
-                other = _blurred_leaf(patches, points[index], table[leaf].size, index, keys[:1], found[index : index + 1])
+                other = _blurred_leaf(
+                    patches, points[index], table[leaf].size, index, keys[:1], found[index : index + 1]
+                )
                 leaf = other if _brightness(table[other]) < trusted[index] and table[other].next == NO_PATCH else leaf
             found[index], patch = leaf, table[leaf]
             if patch.next != NO_PATCH or _brightness(patch) > trusted[index]:

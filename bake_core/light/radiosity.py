@@ -18,7 +18,7 @@ _LAMP_RAYS = 6
 _HOT_POINTS, _HOT_RAYS = 2, 8  # for each patch
 _SETTLED = 2e-4  # the last bounce's mean share of a patch's light
 _MOST_BOUNCES = 1000
-DBG=0
+DBG = 0
 _ROUGHLY_SETTLED = 5e-3
 
 
@@ -42,17 +42,31 @@ def solve_bounce(pool: Pool, lighting: Lighting, starts: Array, rays: int, bounc
     patches, members = group_surfels(pool, tracer, octree, leaves, surfels.points)
     transfer = find_transfer(pool, tracer, samples, lighting.sky, patches, members, surfels.points, rays)
     seen = members.sums(surfels.weight)
-    albedo, source = (members.sums(value * surfels.weight[:, None]) / seen[:, None] for value in (surfels.albedo, reflected))
+    albedo, source = (
+        members.sums(value * surfels.weight[:, None]) / seen[:, None] for value in (surfels.albedo, reflected)
+    )
 
     # A first solution finds the hot spots. Where bounces are not counted, their specks carry all of their light.
     settling = bounces < 0
     radiance, ambient = _settle(pool, transfer, albedo, source, np.zeros_like(source), bounces, _ROUGHLY_SETTLED)
-    hot = find_hot_patches(patches, transfer, (radiance if settling else source) @ LUMINANCE, ambient @ LUMINANCE, seen)
+    hot = find_hot_patches(
+        patches, transfer, (radiance if settling else source) @ LUMINANCE, (ambient + source) @ LUMINANCE, seen
+    )
     anchors = surfels.points.take(members.anchors[hot])
-    hot_trees = light_trees(hot_lights(tracer, patches, hot, anchors, direct, ambient[hot] * settling, starts["origin"]))
+    hot_trees = light_trees(
+        hot_lights(tracer, patches, hot, anchors, direct, ambient[hot] * settling, starts["origin"])
+    )
     patches.table["hot"][hot] = (radiance if settling else source)[hot]
     source[hot], albedo[hot] = 0, albedo[hot] * (not settling)
-    if DBG: print(len(source),len(hot),[len(t.lights) for t in hot_trees],(transfer.targets<0).mean(),np.mean(patches.table["next"]>=0),(transfer.weights*32).mean())
+    if DBG:
+        print(
+            len(source),
+            len(hot),
+            [len(t.lights) for t in hot_trees],
+            (transfer.targets < 0).mean(),
+            np.mean(patches.table["next"] >= 0),
+            (transfer.weights * 32).mean(),
+        )
 
     def from_hot_spots(span: slice) -> Array:
         points = ray_origins(members, surfels.points, span, _HOT_POINTS)
@@ -65,7 +79,9 @@ def solve_bounce(pool: Pool, lighting: Lighting, starts: Array, rays: int, bounc
     return Bounce(patches, irradiance, hot_trees)
 
 
-def _settle(pool: Pool, transfer: Transfer, albedo: Array, source: Array, from_hot: Array, bounces: int, settled: float) -> tuple[Array, Array]:
+def _settle(
+    pool: Pool, transfer: Transfer, albedo: Array, source: Array, from_hot: Array, bounces: int, settled: float
+) -> tuple[Array, Array]:
     """Each patch's radiance after that many reflections, and the irradiance / pi that it then gathers."""
     radiance = source + albedo * transfer.sky
     latest = transfer.apply(pool, radiance) + from_hot

@@ -117,7 +117,9 @@ def _sample_flat(light: Record, offset: Vec3, u: float, v: float) -> LightSample
     cone_angle = 2 * math.pi * (1 - cos_limit)
     aside = max(math.sqrt(abs(dot(offset, offset) - height**2)) - light.radius, 0.0)
     looming = (light.area * height / cone_angle) ** 2 / (height**2 + aside**2) ** 3
-    by_direction = 0.0 if looming < 0.02 else 1.0 if half_spread < 0.05 and looming > 4 else 0.7 * looming / (looming + 1)
+    by_direction = (
+        0.0 if looming < 0.02 else 1.0 if half_spread < 0.05 and looming > 4 else 0.7 * looming / (looming + 1)
+    )
 
     if u < by_direction:
         direction = around(toward, in_cone(cos_limit, u / by_direction, v))
@@ -148,7 +150,9 @@ def near_share(distance: float, patch_size: float) -> float:
 def _sample_speck(light: Record, offset: Vec3) -> LightSample:
     direction, distance = unit(offset), length(offset)
     cosine = max(-dot(direction, load(light.axis)), 0.0)
-    return LightSample(direction, distance, cosine * (1 - near_share(distance, light.blend)) / ((math.pi * distance) ** 2 + TINY))
+    return LightSample(
+        direction, distance, cosine * (1 - near_share(distance, light.blend)) / ((math.pi * distance) ** 2 + TINY)
+    )
 
 
 @helper

@@ -30,7 +30,9 @@ class Transfer(NamedTuple):
     def apply(self, pool: Pool, radiance: Array) -> Array:
         """(patches, 3): the irradiance / pi that patches of the given radiance give each other."""
         gathered = np.empty_like(radiance)
-        pool.map(lambda span: _multiply(self, span.start, span.stop, radiance, gathered), spans(len(radiance), _CHUNK_ROWS))
+        pool.map(
+            lambda span: _multiply(self, span.start, span.stop, radiance, gathered), spans(len(radiance), _CHUNK_ROWS)
+        )
         return gathered
 
     def to_near(self, table: Array) -> "Transfer":
@@ -61,7 +63,13 @@ def find_transfer(
 ) -> Transfer:  # fmt: skip
     rows = len(patches.table)
     tints = np.empty((rows * tracer.has_filters, count, 3), np.float32)
-    transfer = Transfer(np.empty((rows, count), np.int32), np.empty((rows, count), "f"), tints, np.zeros(rows, "f"), np.zeros((rows, 3), "f"))
+    transfer = Transfer(
+        np.empty((rows, count), np.int32),
+        np.empty((rows, count), "f"),
+        tints,
+        np.zeros(rows, "f"),
+        np.zeros((rows, 3), "f"),
+    )
 
     def trace(span: slice) -> None:
         rays = hemisphere_rays(samples, ray_origins(members, points, span, count), 1, span.start * count)
@@ -76,7 +84,9 @@ def find_transfer(
 
 
 @kernel
-def _record(sky: Array, rays: Array, hits: Array, tints: Array, found: Array, first_row: int, transfer: Transfer) -> None:
+def _record(
+    sky: Array, rays: Array, hits: Array, tints: Array, found: Array, first_row: int, transfer: Transfer
+) -> None:
     count = transfer.targets.shape[1]
     for index in range(len(rays)):
         if rays[index].reach < 0:

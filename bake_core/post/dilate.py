@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from ..atlas.sheet import Sheet
 from ..atlas.texels import NO_CHART
 from ..jit import helper, kernel
 from ..pool import Pool, spans
 from ..scene import Array
 from ..vectors import load, luminance
+from .denoise import smooth
 
 # A texel's age is the round in which it got its light.
 LIT, BURIED, EMPTY = 0, 254, 255
@@ -15,6 +17,13 @@ _UNBURYING_ROUNDS = 2
 _EXTRA_ROUNDS = 3  # past the padding, for mip maps
 _LIT_ANYWAY = 0.25  # of its neighbours' light: such a texel only faces back faces, and is not buried
 _BAND = 64
+
+
+def buried_texels(sheet: Sheet) -> Array:
+    """A texel that was not examined is as the nearest examined ones on its side of the walls are."""
+    if not sheet.buried.any():
+        return sheet.buried
+    return np.where(sheet.examined, sheet.buried, smooth(sheet, sheet.buried, 0.1, sheet.examined)[0] > 0.5)
 
 
 def dilate(pool: Pool, image: Array, age: Array, owner: Array, padding: int) -> None:

@@ -53,11 +53,19 @@ def find_seams(pool: Pool, tracer: Tracer, atlas: Atlas) -> Seams:
         reach = _CLEARANCE * size[found]
         middle = origins[found] + up[found] * reach / 3
         walled = tracer.blocked(segments(middle - reach * outward[found], middle + reach * outward[found]))
-        joined = (keys[far] == wanted) & ~walled & ((far_points["normal"] * points["normal"][found]).sum(1) > _SAME_NORMAL)
-        ours, theirs = atlas.taps(near[found[joined]], weights[found[joined]]), atlas.taps(far[joined], far_weights[joined])
+        joined = (
+            (keys[far] == wanted) & ~walled & ((far_points["normal"] * points["normal"][found]).sum(1) > _SAME_NORMAL)
+        )
+        ours, theirs = (
+            atlas.taps(near[found[joined]], weights[found[joined]]),
+            atlas.taps(far[joined], far_weights[joined]),
+        )
         return Seams(np.hstack([ours[0], theirs[0]]), np.hstack([ours[1], -theirs[1]], dtype=np.float32))
 
-    parts = [Seams(np.zeros((0, 8), np.int64), np.zeros((0, 8), np.float32)), *pool.map(sample_edges, spans(len(triangle), _CHUNK))]
+    parts = [
+        Seams(np.zeros((0, 8), np.int64), np.zeros((0, 8), np.float32)),
+        *pool.map(sample_edges, spans(len(triangle), _CHUNK)),
+    ]
     return Seams(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
 
@@ -70,7 +78,9 @@ def _edge_samples(surface: Surface, uvs: Array, triangle: Array, corner: Array) 
     along = (np.arange(len(edge)) - starts_of(counts)[edge] + 0.5) / counts[edge]
     weights = np.zeros((len(edge), 3))
     weights[np.arange(len(edge)), corner[edge]], weights[np.arange(len(edge)), following[edge]] = 1 - along, along
-    sides = surface.positions[surface.vertices[triangle, following]] - surface.positions[surface.vertices[triangle, corner]]
+    sides = (
+        surface.positions[surface.vertices[triangle, following]] - surface.positions[surface.vertices[triangle, corner]]
+    )
     outward = np.cross(sides, surface.face_normals[triangle])
     outward /= np.maximum(np.linalg.norm(outward, axis=1, keepdims=True), 1e-30)
     return triangle[edge], weights, outward[edge]

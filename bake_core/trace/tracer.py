@@ -51,7 +51,9 @@ class Tracer:
         blocker_sets = {source.blockers for source in (*scene.lamps, *scene.instances)} - {NOTHING}
         blocks_all = scene.link_sets[list(blocker_sets)].all(0)
         triangles = [mesh.corner_vertices[mesh.triangles] for mesh in scene.meshes]
-        extents = [np.abs(mesh.positions[np.isfinite(mesh.positions).all(1)]).max(0, initial=0) for mesh in scene.meshes]
+        extents = [
+            np.abs(mesh.positions[np.isfinite(mesh.positions).all(1)]).max(0, initial=0) for mesh in scene.meshes
+        ]
         copies = Counter(instance.mesh for instance in scene.instances)
         receiving = {receiver.instance for receiver in scene.receivers}
         shared: dict[tuple[int, int, bool], EmbreeScene] = {}

@@ -55,14 +55,25 @@ def _parser() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     )  # fmt: skip
     bake.add_argument("inputs", nargs="*", type=_path, metavar="IN", help=f"files to bake: {', '.join(INPUT_SUFFIXES)}")
     where = bake.add_mutually_exclusive_group()
-    where.add_argument("-o", "--output", type=_path, metavar="OUT", help="the .blend to write, or a folder for one for each input")
+    where.add_argument(
+        "-o", "--output", type=_path, metavar="OUT", help="the .blend to write, or a folder for one for each input"
+    )
     where.add_argument("--in-place", action="store_true", help="overwrite each input")
-    bake.add_argument("--export", type=_path, metavar="DIR", help="also write files for a game engine; each of many inputs gets a subfolder")
+    bake.add_argument(
+        "--export",
+        type=_path,
+        metavar="DIR",
+        help="also write files for a game engine; each of many inputs gets a subfolder",
+    )
     bake.add_argument("--report", type=_path, metavar="FILE.json", help="write times, sizes and warnings")
     bake.add_argument("--scene", help="the scene to bake, if not the file's current one")
-    bake.add_argument("--collection", action="append", default=[], metavar="NAME", help="bake this collection; may be repeated")
+    bake.add_argument(
+        "--collection", action="append", default=[], metavar="NAME", help="bake this collection; may be repeated"
+    )
     bake.add_argument("--object", action="append", default=[], metavar="NAME", help="bake this object; may be repeated")
-    bake.add_argument("--sky", type=float, metavar="N", help="light the scene with an even white world of this strength")
+    bake.add_argument(
+        "--sky", type=float, metavar="N", help="light the scene with an even white world of this strength"
+    )
     bake.add_argument("--force", action="store_true", help="bake even what has not changed")
     bake.add_argument("--scheduler", default="", metavar="ADDRESS", help="work on a Dask cluster")
     bake.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
@@ -76,7 +87,10 @@ def parse(arguments: list[str], open_file: str = "") -> Batch:
     parser, bake = _parser()
     given = parser.parse_args(arguments)
     inputs = list(dict.fromkeys(given.inputs or ([Path(open_file)] if open_file else [])))
-    settings, export = ({name: vars(given)[name] for name, _, _ in kind.declared() if name in given} for kind in (Settings, ExportSettings))
+    settings, export = (
+        {name: vars(given)[name] for name, _, _ in kind.declared() if name in given}
+        for kind in (Settings, ExportSettings)
+    )
     if "size" in settings:
         settings.setdefault("density", 0.0)
     try:

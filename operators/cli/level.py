@@ -32,7 +32,9 @@ def bake_level(level: Level, worker: Worker, scheduler: str, progress: Callable[
     with bpy.context.temp_override(scene=scene, view_layer=layer):
         if level.sky is not None:
             _set_sky(scene, level.sky)
-        summary = api.bake(_chosen(level, scene), scheduler=scheduler, worker=worker, progress=progress, **level.settings)
+        summary = api.bake(
+            _chosen(level, scene), scheduler=scheduler, worker=worker, progress=progress, **level.settings
+        )
         baked = time.perf_counter()
         notices = summary.notices + (api.export(level.export, **level.export_settings) if level.export else [])
     exported = time.perf_counter()
@@ -43,7 +45,12 @@ def bake_level(level: Level, worker: Worker, scheduler: str, progress: Callable[
             setattr(scene.lumel, name, level.settings[name])
         _save(level.output)
         written.add(level.output)
-    stages = {"Opening": opened - started, **summary.stages, "Exporting": exported - baked, "Saving": time.perf_counter() - exported}
+    stages = {
+        "Opening": opened - started,
+        **summary.stages,
+        "Exporting": exported - baked,
+        "Saving": time.perf_counter() - exported,
+    }
     report = {
         "seconds": time.perf_counter() - started, "stages": stages, "objects": summary.objects, "pages": summary.pages,
         "fill": summary.fill, "density": summary.density, "bytes": sum(path.stat().st_size for path in written),
@@ -64,7 +71,9 @@ def _open(source: Path) -> None:
             bpy.ops.wm.open_mainfile(filepath=str(source), use_scripts=False)
             return
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-        importer = {".fbx": bpy.ops.import_scene.fbx, ".obj": bpy.ops.wm.obj_import}.get(suffix, bpy.ops.import_scene.gltf)
+        importer = {".fbx": bpy.ops.import_scene.fbx, ".obj": bpy.ops.wm.obj_import}.get(
+            suffix, bpy.ops.import_scene.gltf
+        )
         importer(filepath=str(source))
     except RuntimeError as error:
         reason = str(error).strip().splitlines()[-1].removeprefix("Error: ")
@@ -74,15 +83,27 @@ def _open(source: Path) -> None:
 def _dependencies(source: Path) -> set[Path]:
     """Textures, libraries, and the side files of an import."""
     patterns = [glob.escape(path) for path in bpy.utils.blend_paths(absolute=True, packed=False)]
-    tiles = {Path(tile) for pattern in patterns if "<" in pattern for tile in glob.glob(re.sub("<UDIM>|<UVTILE>", "*", pattern))}
+    tiles = {
+        Path(tile)
+        for pattern in patterns
+        if "<" in pattern
+        for tile in glob.glob(re.sub("<UDIM>|<UVTILE>", "*", pattern))
+    }
     names = []
     if source.suffix.lower() == ".gltf":
         gltf = json.loads(source.read_bytes())
         uris = (item.get("uri", "data:") for kind in ("buffers", "images") for item in gltf.get(kind, ()))
         names = [unquote(uri) for uri in uris if not uri.startswith("data:")]
     elif source.suffix.lower() == ".obj":
-        names = [source.with_suffix(".mtl").name, *re.findall(r"^\s*mtllib\s+\"?(.+?)\"?\s*$", source.read_text(errors="replace"), re.M)]
-    return {*map(Path, bpy.utils.blend_paths(absolute=True, packed=False)), *tiles, *(source.parent / name for name in names)}
+        names = [
+            source.with_suffix(".mtl").name,
+            *re.findall(r"^\s*mtllib\s+\"?(.+?)\"?\s*$", source.read_text(errors="replace"), re.M),
+        ]
+    return {
+        *map(Path, bpy.utils.blend_paths(absolute=True, packed=False)),
+        *tiles,
+        *(source.parent / name for name in names),
+    }
 
 
 def _named(collection: Any, name: str, kind: str) -> Any:

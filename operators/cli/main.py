@@ -90,7 +90,10 @@ def _here(levels: list[Level], scheduler: str, quiet: bool, new_worker: Callable
                 except (BakeError, OSError) as error:
                     entry = {"status": "failed", "error": str(error)}
                 except Exception:
-                    entry = {"status": "failed", "error": f"Lumel has a fault. Please report it with this text:\n{traceback.format_exc()}"}
+                    entry = {
+                        "status": "failed",
+                        "error": f"Lumel has a fault. Please report it with this text:\n{traceback.format_exc()}",
+                    }
                 bar.close()
                 yield level, entry
 
@@ -99,7 +102,9 @@ def _on_cluster(levels: list[Level], scheduler: str) -> Iterator[Outcome]:
     with cluster(scheduler) as client:
         from distributed import as_completed
 
-        futures = {client.submit(_in_own_process, pickle.dumps(level), pure=False, retries=2): level for level in levels}
+        futures = {
+            client.submit(_in_own_process, pickle.dumps(level), pure=False, retries=2): level for level in levels
+        }
         for future in as_completed(futures, loop=client.loop):
             error = future.exception()
             yield futures[future], {"status": "failed", "error": str(error)} if error else future.result()
@@ -112,7 +117,10 @@ def _in_own_process(level: bytes) -> dict[str, Any]:
         code = f"from {__name__} import _serve_level; _serve_level()"
         run = subprocess.run([sys.executable, "-P", "-c", code, path], input=level, capture_output=True, check=False)
         if not path.exists():
-            return {"status": "failed", "error": f"Blender stopped with status {run.returncode}: {run.stderr.decode(errors='replace')[-500:]}"}
+            return {
+                "status": "failed",
+                "error": f"Blender stopped with status {run.returncode}: {run.stderr.decode(errors='replace')[-500:]}",
+            }
         return dict(json.loads(path.read_bytes()))
 
 
@@ -132,5 +140,11 @@ def _announce(level: Level, entry: dict[str, Any], quiet: bool) -> None:
         for warning in entry["warnings"]:
             print(f"{name}: warning: {Notice(**warning)}", file=sys.stderr)
         if not quiet:
-            atlas = f", {len(entry['pages'])} page(s), {entry['fill']:.0%} full, {entry['density']:.1f} texels/m" if entry["pages"] else ""
-            print(f"{name}: baked {entry['objects']} object(s) in {entry['seconds']:.1f} s{atlas} -> {level.output or level.export}")
+            atlas = (
+                f", {len(entry['pages'])} page(s), {entry['fill']:.0%} full, {entry['density']:.1f} texels/m"
+                if entry["pages"]
+                else ""
+            )
+            print(
+                f"{name}: baked {entry['objects']} object(s) in {entry['seconds']:.1f} s{atlas} -> {level.output or level.export}"
+            )

@@ -33,7 +33,9 @@ def earlier_report(level: Level) -> dict[str, Any] | None:
     """The report of the run that made the level's result, if nothing that it read or wrote has changed since."""
     try:
         stamp = json.loads(_path(level).read_bytes())
-        unchanged = stamp["request"] == _request(level) and all(file_hash(Path(path)) == old for path, old in stamp["files"].items())
+        unchanged = stamp["request"] == _request(level) and all(
+            file_hash(Path(path)) == old for path, old in stamp["files"].items()
+        )
         return dict(stamp["report"]) if unchanged else None
     except (OSError, ValueError, KeyError):
         return None

@@ -17,7 +17,12 @@ _AS_QUAD = np.array([(1, 0, 0), (0, 1, 0), (0, 0, 1), (0.5, 0, 0.5)], np.float32
 
 
 def atlas_colors(
-    context: bpy.types.Context, objects: list[bpy.types.Object], page: bpy.types.Image, zoom: int, formula: Formula, count: int
+    context: bpy.types.Context,
+    objects: list[bpy.types.Object],
+    page: bpy.types.Image,
+    zoom: int,
+    formula: Formula,
+    count: int,
 ) -> list[Array]:
     """The formula's first `count` colours on those of the objects that are on a page, at `zoom` pixels a texel."""
     side, wanted = page.size[0] * zoom, {obj for obj in objects if obj.get(IMAGE) == page}
@@ -35,15 +40,24 @@ def atlas_colors(
         normals = geometry.corner_normals @ np.linalg.pinv(matrix[:3, :3])
         normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-20)
         for slot in np.unique(slots):
-            material, corners = materials[slot], geometry.triangles[slots == slot, :: -1 if np.linalg.det(matrix) < 0 else 1]
+            material, corners = (
+                materials[slot],
+                geometry.triangles[slots == slot, :: -1 if np.linalg.det(matrix) < 0 else 1],
+            )
             look = looks.get(material) or looks.setdefault(material, look_of(material, formula))
             inputs = {
-                key: object_input(item, key) if is_per_object(key) else _AS_QUAD @ rgba(mesh_input(mesh, geometry, key)[corners])
+                key: object_input(item, key)
+                if is_per_object(key)
+                else _AS_QUAD @ rgba(mesh_input(mesh, geometry, key)[corners])
                 for key in look.inputs - {WORLD}
             }
             inputs[SHADING_NORMAL] = _AS_QUAD @ rgba(normals[corners])
-            positions = _AS_QUAD @ np.nan_to_num(transform(matrix, geometry.positions[geometry.corner_vertices[corners]]))
-            requests.append(Request(material, look.colors, (side, side), _AS_QUAD @ uvs[corners] * side, positions, inputs))
+            positions = _AS_QUAD @ np.nan_to_num(
+                transform(matrix, geometry.positions[geometry.corner_vertices[corners]])
+            )
+            requests.append(
+                Request(material, look.colors, (side, side), _AS_QUAD @ uvs[corners] * side, positions, inputs)
+            )
     size = np.array([side, side])
     return [
         sample_tiles([Tile(request, color, (0, 0)) for request in requests], size, formula, margin=2 * zoom)

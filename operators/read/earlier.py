@@ -9,7 +9,7 @@ from ...bake_core.scene import Array, Mesh, Receiver, Scene
 from ...bake_core.settings import Settings
 from ..record import IMAGE, UV_LAYER, UV_NAME, holders, record_of
 from ..targets import Target
-from ..write.modifier import carried_values, our_modifiers
+from ..modifier import carried_values, our_modifiers
 from .meshes import digest, uv_map
 
 

@@ -43,7 +43,9 @@ class LinkSets:
                 included[obj] = link.light_linking.link_state == "INCLUDE"
             others = not any(included.values())
             self._numbers[collection] = len(self.rows)
-            self.rows.append(np.array([*(included.get(p.source, included.get(p.owner, others)) for p in self._parts), others]))
+            self.rows.append(
+                np.array([*(included.get(p.source, included.get(p.owner, others)) for p in self._parts), others])
+            )
         return self._numbers[collection]
 
 
@@ -64,8 +66,12 @@ def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice])
         if not getattr(light, "normalize", True):
             color *= light.area(matrix_world=matrix.T.tolist())
         lights, blockers = links.of(source, owner)
-        lamp = Lamp(owner.name, Shape.SUN, matrix, color, lights=lights, blockers=blockers if light.use_shadow else NOTHING)
-        lamp = lamp._replace(group=source.lightgroup or owner.lightgroup, direct=mode == "baked", masked=mode == "shadowmask")
+        lamp = Lamp(
+            owner.name, Shape.SUN, matrix, color, lights=lights, blockers=blockers if light.use_shadow else NOTHING
+        )
+        lamp = lamp._replace(
+            group=source.lightgroup or owner.lightgroup, direct=mode == "baked", masked=mode == "shadowmask"
+        )
         lamps.append(_shaped(lamp, light))
     return lamps
 
@@ -92,9 +98,15 @@ def _node_tint(light: bpy.types.Light, name: str, notices: list[Notice]) -> Arra
         return np.zeros(3)
     if len(nodes) == 1 and nodes[0].type == "EMISSION":
         return socket_value(nodes[0].inputs["Color"]) * socket_value(nodes[0].inputs["Strength"])
-    patterns = {_PATTERNS.get(node.type, "a texture") for node in nodes if node.type in _PATTERNS or node.type.startswith("TEX_")}
+    patterns = {
+        _PATTERNS.get(node.type, "a texture")
+        for node in nodes
+        if node.type in _PATTERNS or node.type.startswith("TEX_")
+    }
     if patterns:
-        notices.append(Notice(name, f"uses {' and '.join(sorted(patterns))}, but is baked as a lamp of one even colour"))
+        notices.append(
+            Notice(name, f"uses {' and '.join(sorted(patterns))}, but is baked as a lamp of one even colour")
+        )
     return _measured_tint(light)
 
 
@@ -105,7 +117,14 @@ def _measured_tint(light: bpy.types.Light) -> Array:
         sun.animation_data_clear()
         sun.type = "SUN"
         sun = sun.type_recast()
-        plain = {"energy": math.pi, "color": (1, 1, 1), "angle": 0, "exposure": 0, "use_temperature": False, "normalize": True}
+        plain = {
+            "energy": math.pi,
+            "color": (1, 1, 1),
+            "angle": 0,
+            "exposure": 0,
+            "use_temperature": False,
+            "normalize": True,
+        }
         for name, value in plain.items():
             if hasattr(sun, name):
                 setattr(sun, name, value)
@@ -120,4 +139,6 @@ def _measured_tint(light: bpy.types.Light) -> Array:
         scene.collection.objects.link(scratch.keep(bpy.data.objects.new(NAME, sun)))
         target = scratch.quads(np.pad(SQUARE, ((0, 0), (0, 1)))[None])
         target.data.materials.append(scratch.material("ShaderNodeBsdfDiffuse")[0])
-        return scratch.bake_pixels(scene, target, 4 * SQUARE[None], (4, 4), type="DIFFUSE", pass_filter={"DIRECT"}).mean((0, 1))
+        return scratch.bake_pixels(
+            scene, target, 4 * SQUARE[None], (4, 4), type="DIFFUSE", pass_filter={"DIRECT"}
+        ).mean((0, 1))

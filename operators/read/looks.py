@@ -11,7 +11,9 @@ from .node_trees import lacks_image, output_socket, upstream, uses_nodes
 
 # Inputs that vary over a surface or between objects, as (kind, name).
 Input = tuple[str, str]
-GENERATED, OBJECT_POSITION, OBJECT_NORMAL, WORLD = (("space", name) for name in ("Generated", "Object", "Normal", "World"))
+GENERATED, OBJECT_POSITION, OBJECT_NORMAL, WORLD = (
+    ("space", name) for name in ("Generated", "Object", "Normal", "World")
+)
 
 _UNSUPPORTED = {
     "LIGHT_PATH": "a Light Path node, which is read as for a diffuse or shadow ray",

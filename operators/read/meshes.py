@@ -18,7 +18,9 @@ def _skeleton(mesh: bpy.types.Mesh) -> tuple[Array, Array]:
     if not mesh.polygons:
         return np.zeros((0, 3), np.float32), np.zeros(0, np.int32)
     attributes = mesh.attributes
-    return read_array(attributes["position"].data, "vector", 3), read_array(attributes[".corner_vert"].data, "value", 1, np.int32)
+    return read_array(attributes["position"].data, "vector", 3), read_array(
+        attributes[".corner_vert"].data, "value", 1, np.int32
+    )
 
 
 def read_mesh(mesh: bpy.types.Mesh) -> Mesh:
@@ -50,7 +52,10 @@ def shape_digest(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, mesh: bp
     mesh = mesh or viewport_mesh(obj, depsgraph)
     positions, corners = _skeleton(mesh) if mesh else (np.zeros(0), np.zeros(0))
     # Rounded, since processors and versions of Blender differ in the last bits.
-    return digest(*(np.round(part, 4) + 0.0 for part in (np.array(obj.evaluated_get(depsgraph).matrix_world, "f"), positions)), corners)
+    return digest(
+        *(np.round(part, 4) + 0.0 for part in (np.array(obj.evaluated_get(depsgraph).matrix_world, "f"), positions)),
+        corners,
+    )
 
 
 def material_indices(mesh: bpy.types.Mesh) -> Array:

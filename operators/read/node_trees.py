@@ -40,7 +40,9 @@ def upstream(socket: bpy.types.NodeSocket, formula: Formula = closure_colors) ->
                 continue
             pending += node.inputs
             if node.type == "GROUP" and node.node_tree:
-                exits = (inner for inner in node.node_tree.nodes if inner.type == "GROUP_OUTPUT" and inner.is_active_output)
+                exits = (
+                    inner for inner in node.node_tree.nodes if inner.type == "GROUP_OUTPUT" and inner.is_active_output
+                )
                 pending += [inner for exit in exits for inner in exit.inputs if inner.identifier == output.identifier]
 
 

@@ -105,7 +105,9 @@ def _read_part(found: Parts, item: bpy.types.DepsgraphObjectInstance, number: in
         if material not in found.looks:
             look = found.looks[material] = look_of(material)
             if material and look.problems:
-                found.notices.append(Notice(owner.name, f"its material {material.name!r} uses {'; '.join(sorted(look.problems))}"))
+                found.notices.append(
+                    Notice(owner.name, f"its material {material.name!r} uses {'; '.join(sorted(look.problems))}")
+                )
         for key in found.looks[material].inputs - {WORLD}:
             if is_per_object(key):
                 inputs[key] = object_input(item, key)

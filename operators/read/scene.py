@@ -29,7 +29,9 @@ class Reading(NamedTuple):
     links: LinkSets
 
 
-def read_scene(context: bpy.types.Context, chosen: list[bpy.types.Object] | None, settings: Settings, by_face: bool) -> Reading:
+def read_scene(
+    context: bpy.types.Context, chosen: list[bpy.types.Object] | None, settings: Settings, by_face: bool
+) -> Reading:
     """Needs Object Mode. `chosen` is None for everything; `by_face` bakes only their selected faces."""
 
     def extra(mesh: bpy.types.Mesh) -> Extra:
@@ -50,7 +52,10 @@ def read_scene(context: bpy.types.Context, chosen: list[bpy.types.Object] | None
             target.shape = shape_digest(owner, depsgraph)
             if target.storage == Storage.MODIFIER and (owner.modifiers or owner.type != "MESH"):
                 mesh = viewport_mesh(owner, depsgraph)
-                if mesh and len(mesh.loops) not in (0, len(meshes[found.parts[target.parts[0]].geometry].corner_vertices)):
+                if mesh and len(mesh.loops) not in (
+                    0,
+                    len(meshes[found.parts[target.parts[0]].geometry].corner_vertices),
+                ):
                     shown[target.uid] = read_mesh(mesh), extra(mesh)
 
     numbers, skins, swatches = read_skins(found)
@@ -64,13 +69,24 @@ def read_scene(context: bpy.types.Context, chosen: list[bpy.types.Object] | None
         if target.uid in shown:
             versions.append((len(instances), target.parts[0], shown[target.uid][1]))
             _add_viewport_version(shown[target.uid][0], instances[target.parts[0]], meshes, skins, instances)
-        rigid = target.storage != Storage.STAND_INS and (owner.find_armature() or getattr(owner.data, "shape_keys", None))
+        rigid = target.storage != Storage.STAND_INS and (
+            owner.find_armature() or getattr(owner.data, "shape_keys", None)
+        )
         for number, lies_on, (faces, uvs) in versions:
             name = target.artists_uvs
             own_uvs = uvs[name if name in uvs else artists_lightmap_uvs(list(uvs))] if name else None
             target.receivers.append(len(receivers))
             receivers.append(
-                Receiver(number, owner.lumel.scale, faces, own_uvs, 0, lies_on, target.by_vertex, not rigid and len(versions) == len(target.parts))
+                Receiver(
+                    number,
+                    owner.lumel.scale,
+                    faces,
+                    own_uvs,
+                    0,
+                    lies_on,
+                    target.by_vertex,
+                    not rigid and len(versions) == len(target.parts),
+                )
             )
     lamps, sky = read_lamps(found.lamps, links, notices), read_sky(context.scene.world, notices)
     sky = sky._replace(group=context.scene.world.lightgroup if context.scene.world else "")
@@ -79,7 +95,9 @@ def read_scene(context: bpy.types.Context, chosen: list[bpy.types.Object] | None
 
 
 def _check_size(found: Parts, targets: list[Target]) -> None:
-    counts = [sum(len(found.geometries[found.parts[number].geometry].mesh.faces) for number in t.parts) for t in targets]
+    counts = [
+        sum(len(found.geometries[found.parts[number].geometry].mesh.faces) for number in t.parts) for t in targets
+    ]
     if sum(counts) > MOST_RECEIVING_TRIANGLES:
         raise BakeError(
             f"{sum(counts):,} triangles would receive light, and the limit is {MOST_RECEIVING_TRIANGLES:,}. Bake fewer "
@@ -97,7 +115,9 @@ def _instance(part: Part, skin: int, links: LinkSets) -> Instance:
     )  # fmt: skip
 
 
-def _add_viewport_version(mesh: Mesh, rendered: Instance, meshes: list[Mesh], skins: list[Skin], instances: list[Instance]) -> None:
+def _add_viewport_version(
+    mesh: Mesh, rendered: Instance, meshes: list[Mesh], skins: list[Skin], instances: list[Instance]
+) -> None:
     """The viewport and exporters need UVs for their own corners. That version receives light, but affects none."""
     instances.append(rendered._replace(mesh=len(meshes), skin=len(skins), casts_shadow=False, bounces=False))
     meshes.append(mesh)

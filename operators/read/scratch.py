@@ -36,7 +36,9 @@ class Scratch:
         fill_mesh(mesh, corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 4))
         return self.keep(bpy.data.objects.new(NAME, mesh))
 
-    def material(self, shader: str, color: tuple[float, ...] = (1, 1, 1, 1)) -> tuple[bpy.types.Material, bpy.types.Node]:
+    def material(
+        self, shader: str, color: tuple[float, ...] = (1, 1, 1, 1)
+    ) -> tuple[bpy.types.Material, bpy.types.Node]:
         """A material of one shader node."""
         material = self.keep(bpy.data.materials.new(NAME))
         if material.node_tree is None:
@@ -60,7 +62,9 @@ class Scratch:
         cycles.sample_clamp_direct = cycles.sample_clamp_indirect = cycles.blur_glossy = 0
         return scene
 
-    def bake_pixels(self, scene: bpy.types.Scene, target: bpy.types.Object, pixels: Array, size: Any, **options: Any) -> Array:
+    def bake_pixels(
+        self, scene: bpy.types.Scene, target: bpy.types.Object, pixels: Array, size: Any, **options: Any
+    ) -> Array:
         """Bake scratch quads, whose corners lie at the (quads, 4, 2) `pixels`, to an array of that width and height."""
         mesh = target.data
         write_array(mesh.attributes.new(_BAKE_UV, "FLOAT2", "CORNER").data, "vector", pixels / size)
@@ -69,7 +73,9 @@ class Scratch:
             nodes = material.node_tree.nodes
             nodes.active = nodes.new("ShaderNodeTexImage")
             nodes.active.image, nodes.active.select = image, True
-        run_bake(scene, scene.view_layers[0], target, uv_layer=_BAKE_UV, margin_type="EXTEND", **{"margin": 0, **options})
+        run_bake(
+            scene, scene.view_layers[0], target, uv_layer=_BAKE_UV, margin_type="EXTEND", **{"margin": 0, **options}
+        )
         return np.nan_to_num(read_pixels(image)[..., :3], posinf=0, neginf=0)
 
 

@@ -93,9 +93,13 @@ def _shelve(sizes: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return corners
 
 
-def _emitting_copy(scratch: Scratch, material: bpy.types.Material | None, names: dict[Input, str], formula: Formula) -> bpy.types.Material:
+def _emitting_copy(
+    scratch: Scratch, material: bpy.types.Material | None, names: dict[Input, str], formula: Formula
+) -> bpy.types.Material:
     if material is None or not uses_nodes(material):
-        copy, _ = scratch.material("ShaderNodeBsdfDiffuse", material.diffuse_color if material else (DEFAULT_ALBEDO,) * 4)
+        copy, _ = scratch.material(
+            "ShaderNodeBsdfDiffuse", material.diffuse_color if material else (DEFAULT_ALBEDO,) * 4
+        )
     else:
         copy = scratch.keep(material.copy())
     copy.animation_data_clear()

@@ -70,7 +70,10 @@ def _assign_skins(found: Parts) -> tuple[list[int], list[Skin], dict[bpy.types.M
     for index, part in enumerate(found.parts):
         geometry, looks = found.geometries[part.geometry], [found.looks[material] for material in part.materials]
         count = len(geometry.mesh.triangles)
-        separate = any(look.differs_by_object for look in looks) and (copies[part.geometry] - 1) * count < _MOST_SEPARATE_TRIANGLES
+        separate = (
+            any(look.differs_by_object for look in looks)
+            and (copies[part.geometry] - 1) * count < _MOST_SEPARATE_TRIANGLES
+        )
         key = part.geometry, part.materials, separate and index
         if key not in known:
             known[key] = len(skins)
@@ -83,12 +86,16 @@ def _assign_skins(found: Parts) -> tuple[list[int], list[Skin], dict[bpy.types.M
     return numbers, skins, uses
 
 
-def _uv_request(found: Parts, material: bpy.types.Material, look: Look, uses: list[_Use], side: int, number: int) -> Request:
+def _uv_request(
+    found: Parts, material: bpy.types.Material, look: Look, uses: list[_Use], side: int, number: int
+) -> Request:
     uvs = []
     for use in uses:
         geometry = found.geometries[use.part.geometry]
         corners = geometry.mesh.triangles[use.triangles]
-        uvs.append(np.nan_to_num(geometry.inputs[min(look.inputs)][corners]) if look.inputs else np.zeros((len(corners), 3, 2)))
+        uvs.append(
+            np.nan_to_num(geometry.inputs[min(look.inputs)][corners]) if look.inputs else np.zeros((len(corners), 3, 2))
+        )
     low, span = np.zeros(2), np.ones(2)
     if not look.repeats:
         every = np.concatenate(uvs).reshape(-1, 2)
@@ -107,12 +114,16 @@ def _surface_requests(
     for use in uses:
         mesh = found.geometries[use.part.geometry].mesh
         corners = transform(use.part.matrix, mesh.positions[mesh.corner_vertices[mesh.triangles[use.triangles]]])
-        areas = np.nan_to_num(np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1))
+        areas = np.nan_to_num(
+            np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
+        )
         shares = areas / max(areas.sum(), 1e-30) * max(pixels / len(uses), 64)
         sides = 2 ** np.rint(np.log2(np.maximum(shares, 1)) / 2).astype(int)
         for side in np.unique(sides).tolist():
             chosen = use._replace(triangles=use.triangles[sides == side])
-            requests.append(_square_request(found, material, look, chosen, corners[sides == side], side, first + len(requests)))
+            requests.append(
+                _square_request(found, material, look, chosen, corners[sides == side], side, first + len(requests))
+            )
     return requests
 
 
@@ -136,4 +147,11 @@ def _square_request(
     inputs = {key: weights @ rgba(geometry.inputs[key][sampled]) for key in look.inputs if key in geometry.inputs}
     inputs |= {key: value for key, value in use.part.inputs.items() if key in look.inputs}
     pixels = (cells[::stride] + SQUARE) * side
-    return Request(material, look.colors, (size[0] * side, size[1] * side), pixels, np.nan_to_num(weights @ corners[::stride]), inputs)
+    return Request(
+        material,
+        look.colors,
+        (size[0] * side, size[1] * side),
+        pixels,
+        np.nan_to_num(weights @ corners[::stride]),
+        inputs,
+    )

@@ -77,13 +77,22 @@ def _mirror(scratch: Scratch, world: bpy.types.World) -> Callable[[Window, int],
 
     def look(windows: Window, side: int) -> Array:
         count = len(windows.rows)
-        corners = directions(windows.rows[:, None] + SQUARE[:, 1], windows.columns[:, None] + SQUARE[:, 0], windows.grid)
+        corners = directions(
+            windows.rows[:, None] + SQUARE[:, 1], windows.columns[:, None] + SQUARE[:, 0], windows.grid
+        )
         target = scratch.quads(corners)
         target.data.materials.append(material)
         target.visible_glossy = False
         across = int(np.ceil(np.sqrt(count)))
         cells = np.stack(np.divmod(np.arange(count), across)[::-1], 1)
-        image = scratch.bake_pixels(scene, target, side * (cells[:, None] + SQUARE), side * (cells.max(0) + 1), type="GLOSSY", pass_filter={"DIRECT", "INDIRECT"})
+        image = scratch.bake_pixels(
+            scene,
+            target,
+            side * (cells[:, None] + SQUARE),
+            side * (cells.max(0) + 1),
+            type="GLOSSY",
+            pass_filter={"DIRECT", "INDIRECT"},
+        )
         return image.reshape(-1, side, across, side, 3).swapaxes(1, 2).reshape(-1, side, side, 3)[:count]
 
     return look

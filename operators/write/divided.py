@@ -20,7 +20,9 @@ def divided_mesh(source: bpy.types.Mesh, colored: Colored, layer: str) -> bpy.ty
     fill_mesh(mesh, positions[first], numbers.reshape(-1, 3))
     for material in source.materials:
         mesh.materials.append(material and material.original)
-    write_array(mesh.attributes.new("material_index", "INT", "FACE").data, "value", material_indices(source)[faces], np.int32)
+    write_array(
+        mesh.attributes.new("material_index", "INT", "FACE").data, "value", material_indices(source)[faces], np.int32
+    )
     for name in source.uv_layers.keys() + source.color_attributes.keys():
         values = corner_attribute(source, geometry, name)
         if values is not None and name in source.uv_layers:

@@ -21,7 +21,9 @@ def add_normal_detail(context: bpy.types.Context, objects: list[bpy.types.Object
         side = page.size[0]
         mapped, own = atlas_colors(context, objects, page, _ZOOM, closure_tilt, 2)
         tilt = 2 * (mapped - own).reshape(side, _ZOOM, side, _ZOOM, 3).mean((1, 3))
-        change = sum(read_pixels(layers[name])[..., :3] * tilt[..., axis, None] for axis, name in enumerate(HARMONICS[1:]))
+        change = sum(
+            read_pixels(layers[name])[..., :3] * tilt[..., axis, None] for axis, name in enumerate(HARMONICS[1:])
+        )
         set_pixels(layers[LIGHT], np.maximum(read_pixels(layers[LIGHT])[..., :3] + change, 0))
     for obj in filter(images_of, objects):
         set_images(obj, {name: image for name, image in images_of(obj).items() if name not in (DIRECTION, *HARMONICS)})

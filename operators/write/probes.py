@@ -22,7 +22,9 @@ def write_probes(scene: bpy.types.Scene, probes: Probes | None) -> None:
     pixels = np.zeros((math.ceil(count / _PROBES_ACROSS) * _PROBES_ACROSS, 9, 4), np.float32)
     pixels[:count, :, :3], pixels[:count, :, 3] = probes.coefficients.reshape(-1, 9, 3), probes.valid.reshape(-1, 1)
     image = new_image(f"{IMAGE_NAME} probes", pixels.reshape(-1, 9 * _PROBES_ACROSS, 4))
-    set_record(scene, probe_image=image, origin=probes.origin.tolist(), spacing=probes.spacing, counts=probes.valid.shape[::-1])
+    set_record(
+        scene, probe_image=image, origin=probes.origin.tolist(), spacing=probes.spacing, counts=probes.valid.shape[::-1]
+    )
     sweep()
 
 

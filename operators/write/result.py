@@ -15,12 +15,23 @@ from ...bake_core.scene import Array, Receiver
 from ..modes import without_our_modifiers
 from ..read.meshes import read_mesh, shape_digest, viewport_mesh
 from ..read.object_inputs import rgba
-from ..record import IMAGE, SCALE_OFFSET, UV_LAYER, UV_NAME, holders, images_of, is_stand_in, record_of, set_images, set_record
+from ..record import (
+    IMAGE,
+    SCALE_OFFSET,
+    UV_LAYER,
+    UV_NAME,
+    holders,
+    images_of,
+    is_stand_in,
+    record_of,
+    set_images,
+    set_record,
+)
 from ..targets import Storage, Target
-from .attributes import store_attribute
+from ..attributes import store_attribute
 from .clear import detach, sweep
 from .divided import divided_mesh
-from .modifier import FIRST_UV_LAYER, add_modifier, carrier_of, position_check, replacing_group, storing_group
+from ..modifier import FIRST_UV_LAYER, add_modifier, carrier_of, position_check, replacing_group, storing_group
 from .pages import Layers, hand_over, move_to_page, page_images, page_name
 from .stand_ins import Copies, copy_drawn, place_stand_ins
 
@@ -44,19 +55,31 @@ class _Holder(NamedTuple):
     divided_shape: str  # its digest when it shows a subdivided copy
 
 
-def write_result(context: bpy.types.Context, plan: Plan, result: Result, notices: list[Notice], masked: list[str]) -> list[bpy.types.Object]:
+def write_result(
+    context: bpy.types.Context, plan: Plan, result: Result, notices: list[Notice], masked: list[str]
+) -> list[bpy.types.Object]:
     """Needs Object Mode. Returns the objects that now hold light."""
     held = holders(context.scene)
     try:
         with without_our_modifiers([obj for objects in held.values() for obj in objects if not is_stand_in(obj)]):
             owners, copies = _unchanged_owners(context, plan, result, notices)
-            holdings = {owner: _holdings(context, target, owner, copies.get(owner), plan, result) for owner, target in owners.items()}
+            holdings = {
+                owner: _holdings(context, target, owner, copies.get(owner), plan, result)
+                for owner, target in owners.items()
+            }
         groups = _groups([holder for each in holdings.values() for holder in each], result)
         old = [obj for owner in (*owners, None) for obj in held.get(owner, ())]
         earlier = _earlier_pages(owners, held, result)
         others = [obj for obj in set(bpy.data.objects) - set(old) if plan.layout and images_of(obj)]
-        shared = {page for page, images in earlier.items() if any(images_of(obj) and obj[IMAGE] in images.values() for obj in others)}
-        pages = [page_images(number, page, earlier[number] if number in shared else {}) for number, page in enumerate(result.pages)]
+        shared = {
+            page
+            for page, images in earlier.items()
+            if any(images_of(obj) and obj[IMAGE] in images.values() for obj in others)
+        }
+        pages = [
+            page_images(number, page, earlier[number] if number in shared else {})
+            for number, page in enumerate(result.pages)
+        ]
     except BaseException:
         sweep()
         raise
@@ -107,7 +130,9 @@ def _unchanged_owners(
     for target in plan.targets:
         obj = present.get(target.uid)
         if obj is None or shape_digest(obj, depsgraph) != target.shape:
-            notices.append(Notice(target.name, f"was {'changed' if obj else 'removed'} during the bake, so it was left out"))
+            notices.append(
+                Notice(target.name, f"was {'changed' if obj else 'removed'} during the bake, so it was left out")
+            )
         elif all(result.receivers[number] is None for number in target.receivers):
             notices.append(Notice(target.name, "has no face with any area, so it was left out"))
         else:
@@ -124,7 +149,12 @@ def _unchanged_owners(
 
 
 def _holdings(
-    context: bpy.types.Context, target: Target, owner: bpy.types.Object, copies: Copies | None, plan: Plan, result: Result
+    context: bpy.types.Context,
+    target: Target,
+    owner: bpy.types.Object,
+    copies: Copies | None,
+    plan: Plan,
+    result: Result,
 ) -> list[_Holder]:
     holdings = []
     for part, numbers in enumerate([[number] for number in target.receivers] if copies else [target.receivers]):
@@ -151,7 +181,12 @@ def _holdings(
 def _values(result: Result, number: int, holder: _Holder) -> Array:
     baked = result.receivers[number]
     if baked is None:
-        return np.zeros((holder.inputs["Corners" if number == holder.numbers[0] else "Viewport Corners"], 3 if holder.target.by_vertex else 2))
+        return np.zeros(
+            (
+                holder.inputs["Corners" if number == holder.numbers[0] else "Viewport Corners"],
+                3 if holder.target.by_vertex else 2,
+            )
+        )
     return baked.colors if isinstance(baked, Colored) else baked.uvs
 
 
@@ -165,7 +200,9 @@ def _groups(holdings: list[_Holder], result: Result) -> dict[int, bpy.types.Node
         while storing:
             values, users, count = [], [], 0
             # Node arithmetic is float32, which counts exactly only so far.
-            while storing and (not users or count + storing[-1].inputs["Corners"] + storing[-1].inputs["Viewport Corners"] < 1 << 24):
+            while storing and (
+                not users or count + storing[-1].inputs["Corners"] + storing[-1].inputs["Viewport Corners"] < 1 << 24
+            ):
                 holder = storing.pop()
                 holder.inputs["Start"] = count
                 values += [_values(result, number, holder) for number in holder.numbers]
@@ -175,7 +212,9 @@ def _groups(holdings: list[_Holder], result: Result) -> dict[int, bpy.types.Node
     return groups
 
 
-def _earlier_pages(owners: dict[bpy.types.Object, Target], held: dict[Any, list[bpy.types.Object]], result: Result) -> dict[int, Layers]:
+def _earlier_pages(
+    owners: dict[bpy.types.Object, Target], held: dict[Any, list[bpy.types.Object]], result: Result
+) -> dict[int, Layers]:
     pages = {}
     for owner, target in owners.items():
         for obj, number in zip(held.get(owner, ()), target.receivers, strict=False):

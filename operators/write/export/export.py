@@ -35,11 +35,20 @@ _TO_GLTF = np.array([(1, 0, 0), (0, 0, 1), (0, -1, 0)])  # Z up to Y up
 def export(context: bpy.types.Context, folder: Path, settings: ExportSettings) -> list[Notice]:
     """Write all that is visible and renders, with its light. Returns what the user should know."""
     with object_mode(context):
-        objects = [obj for obj in context.view_layer.objects if obj.visible_get() and not obj.hide_render and obj.type != "LIGHT"]
+        objects = [
+            obj
+            for obj in context.view_layer.objects
+            if obj.visible_get() and not obj.hide_render and obj.type != "LIGHT"
+        ]
         baked = [obj for obj in objects if images_of(obj) or color_layer(obj)]
         if not baked:
             raise BakeError("No visible object has baked light. Bake first.")
-        manifest: dict[str, Any] = {"version": MANIFEST_VERSION, "generator": "Lumel", "value": "irradiance / pi", "model": _MODEL}
+        manifest: dict[str, Any] = {
+            "version": MANIFEST_VERSION,
+            "generator": "Lumel",
+            "value": "irradiance / pi",
+            "model": _MODEL,
+        }
         try:
             with staging(folder, manifest) as stage:
                 _write_files(context, stage, manifest, objects, baked, settings)
@@ -54,8 +63,12 @@ def _write_files(
 ) -> None:  # fmt: skip
     layers = {obj[IMAGE]: images_of(obj) for obj in baked if images_of(obj)}
     numbers = {page: number for number, page in enumerate(layers)}
-    scale = settings.exposure_scale or (automatic_scale([read_pixels(page) for page in layers]) if layers and settings.format == "png" else 1)
-    manifest["pages"] = [_write_layers(stage, number, images, settings.format, scale) for number, images in enumerate(layers.values())]
+    scale = settings.exposure_scale or (
+        automatic_scale([read_pixels(page) for page in layers]) if layers and settings.format == "png" else 1
+    )
+    manifest["pages"] = [
+        _write_layers(stage, number, images, settings.format, scale) for number, images in enumerate(layers.values())
+    ]
     depsgraph = context.evaluated_depsgraph_get()
     colors = [vertex_light(obj, viewport_mesh(obj, depsgraph)) for obj in baked if color_layer(obj)]
     colors = [light for light in colors if light is not None]
@@ -64,10 +77,14 @@ def _write_files(
     if probes := stored_probes(context.scene):
         manifest["probes"] = _probe_entry(probes)
 
-    def lightmapped(scratch: Scratch, material: bpy.types.Material | None, page: bpy.types.Image) -> tuple[bpy.types.Material, Binding]:
+    def lightmapped(
+        scratch: Scratch, material: bpy.types.Material | None, page: bpy.types.Image
+    ) -> tuple[bpy.types.Material, Binding]:
         entry = manifest["pages"][numbers[page]]["layers"][LIGHT]
         file, intensity = (entry["file"], scale) if settings.format == "png" else (entry["hdr"], 1.0)
-        return material_copy(scratch, material), Binding(material.name if material else "Default", {"page": numbers[page]}, file, intensity)
+        return material_copy(scratch, material), Binding(
+            material.name if material else "Default", {"page": numbers[page]}, file, intensity
+        )
 
     write_model(context, stage / _MODEL, objects, lightmapped, vertex_scale, flat=False)
     if settings.flatten:
@@ -76,7 +93,9 @@ def _write_files(
         shutil.copytree(_LOADERS / settings.loader, stage, dirs_exist_ok=True, copy_function=shutil.copyfile)
 
 
-def _write_layers(stage: Path, number: int, images: dict[str, bpy.types.Image], form: str, scale: float) -> dict[str, Any]:
+def _write_layers(
+    stage: Path, number: int, images: dict[str, bpy.types.Image], form: str, scale: float
+) -> dict[str, Any]:
     """File names have no text of the user's: a light group goes by its number."""
     pixels = {name: read_pixels(image) for name, image in images.items()}
     if DIRECTION in pixels:
@@ -84,14 +103,20 @@ def _write_layers(stage: Path, number: int, images: dict[str, bpy.types.Image], 
         pixels[HARMONICS[2]], pixels[HARMONICS[3]] = pixels[HARMONICS[3]], -pixels[HARMONICS[2]]
     groups, entries = sorted(name for name in pixels if name.startswith(GROUP_PREFIX)), {}
     for name, values in pixels.items():
-        stem = f"lightmap_{number}" + ("" if name == LIGHT else f"_group_{groups.index(name)}" if name in groups else f"_{name}")
+        stem = f"lightmap_{number}" + (
+            "" if name == LIGHT else f"_group_{groups.index(name)}" if name in groups else f"_{name}"
+        )
         if name == LIGHT or name in groups:
             entries[name] = write_page(stage, stem, values[..., :3], form, scale)
-            entries[name]["hdr"] = (entries[name] if form == "hdr" else write_page(stage, stem, values[..., :3], "hdr"))["file"]
+            entries[name]["hdr"] = (
+                entries[name] if form == "hdr" else write_page(stage, stem, values[..., :3], "hdr")
+            )["file"]
         elif name in HARMONICS:
             entries[name] = write_page(stage, stem, values[..., :3], "exr")
         else:
-            entries[name] = write_page(stage, stem, values[..., : 4 if name in (DIRECTION, SHADOWMASK) else 3], "linear_png")
+            entries[name] = write_page(
+                stage, stem, values[..., : 4 if name in (DIRECTION, SHADOWMASK) else 3], "linear_png"
+            )
     if SHADOWMASK in entries:
         entries[SHADOWMASK]["lamps"] = list(record_of(images[SHADOWMASK]).get("lamps", ()))
     return {"size": images[LIGHT].size[0], "layers": entries}
@@ -121,13 +146,22 @@ def _probe_entry(probes: Probes) -> dict[str, Any]:
 
 
 def _write_flattened(
-    context: bpy.types.Context, stage: Path, manifest: dict[str, Any], objects: list[bpy.types.Object], numbers: dict[bpy.types.Image, int]
+    context: bpy.types.Context,
+    stage: Path,
+    manifest: dict[str, Any],
+    objects: list[bpy.types.Object],
+    numbers: dict[bpy.types.Image, int],
 ) -> None:
     flattened = {page: flattened_page(context, objects, page) for page in numbers}
-    manifest["flattened"] = {"model": _FLAT_MODEL, "clipped": max((clipped for _, clipped in flattened.values()), default=0.0)}
+    manifest["flattened"] = {
+        "model": _FLAT_MODEL,
+        "clipped": max((clipped for _, clipped in flattened.values()), default=0.0),
+    }
     images: dict[bpy.types.Image, bpy.types.Image] = {}
 
-    def flat(scratch: Scratch, material: bpy.types.Material | None, page: bpy.types.Image) -> tuple[bpy.types.Material, Binding]:
+    def flat(
+        scratch: Scratch, material: bpy.types.Material | None, page: bpy.types.Image
+    ) -> tuple[bpy.types.Material, Binding]:
         image = images.get(page) or images.setdefault(page, flat_image(scratch, flattened[page][0]))
         copy = flat_material(scratch, image, TRANSMITTANCE in look_of(material).colors)
         copy.use_backface_culling = bool(material and material.use_backface_culling)
@@ -139,7 +173,11 @@ def _write_flattened(
 def _notices(context: bpy.types.Context, manifest: dict[str, Any], exported: set[bpy.types.Object]) -> list[Notice]:
     entries = [entry for page in manifest["pages"] for entry in page["layers"].values()]
     entries += [{"file": _FLAT_MODEL, **manifest["flattened"]}] if "flattened" in manifest else []
-    notices = [Notice("", f"{entry['clipped']:.2%} of the lit texels in {entry['file']} were clipped") for entry in entries if entry["clipped"]]
+    notices = [
+        Notice("", f"{entry['clipped']:.2%} of the lit texels in {entry['file']} were clipped")
+        for entry in entries
+        if entry["clipped"]
+    ]
     depsgraph = context.evaluated_depsgraph_get()
     for owner, objects in holders(context.scene).items():
         if owner and exported.isdisjoint(objects):

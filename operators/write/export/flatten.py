@@ -14,7 +14,9 @@ from .image_files import clipped_share, srgb
 _LARGEST_SIDE = 4096  # for which the texture is made finer than the lightmap
 
 
-def flattened_page(context: bpy.types.Context, objects: list[bpy.types.Object], page: bpy.types.Image) -> tuple[Array, float]:
+def flattened_page(
+    context: bpy.types.Context, objects: list[bpy.types.Object], page: bpy.types.Image
+) -> tuple[Array, float]:
     """sRGB colours with alpha, and the share of them that was clipped."""
     zoom = 2 if 2 * page.size[0] <= _LARGEST_SIDE else 1
     albedo, emission, passed = atlas_colors(context, objects, page, zoom, closure_colors, 3)

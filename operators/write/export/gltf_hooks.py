@@ -54,10 +54,14 @@ class glTF2ExportUserExtension:  # noqa: N801 - the name that the exporter looks
     def _texture(self, file: str) -> Any:
         if file not in self._textures:
             radiance = file.endswith(".hdr")
-            image = self._gltf.Image.from_dict({"uri": file, "mimeType": "image/vnd.radiance" if radiance else "image/png"})
+            image = self._gltf.Image.from_dict(
+                {"uri": file, "mimeType": "image/vnd.radiance" if radiance else "image/png"}
+            )
             texture = self._textures[file] = self._gltf.Texture.from_dict({})
             # Linear, without mip maps, and clamped.
-            texture.sampler = self._gltf.Sampler.from_dict({"magFilter": 9729, "minFilter": 9729, "wrapS": 33071, "wrapT": 33071})
+            texture.sampler = self._gltf.Sampler.from_dict(
+                {"magFilter": 9729, "minFilter": 9729, "wrapS": 33071, "wrapT": 33071}
+            )
             if radiance:
                 texture.extensions = {"MOZ_texture_rgbe": self._extension("MOZ_texture_rgbe", {"source": image}, False)}
             else:
@@ -65,7 +69,9 @@ class glTF2ExportUserExtension:  # noqa: N801 - the name that the exporter looks
         return self._textures[file]
 
 
-def run_exporter(path: Path, collection: bpy.types.Collection, names: dict[str, str], bindings: dict[str, Binding]) -> None:
+def run_exporter(
+    path: Path, collection: bpy.types.Collection, names: dict[str, str], bindings: dict[str, Binding]
+) -> None:
     """The exporter takes hooks from the modules of enabled add-ons, so this module is listed as one meanwhile."""
     preferences = bpy.context.preferences
     if "io_scene_gltf2" not in preferences.addons:

@@ -42,8 +42,15 @@ def write_page(folder: Path, stem: str, pixels: Array, form: str, scale: float =
     """Returns the file's entry for the manifest. Only an sRGB PNG uses the scale."""
     path, scale = folder / (stem + _SUFFIXES[form]), {"png": scale, "rgbm": RGBM_RANGE}.get(form, 1.0)
     limit = {"png": scale, "rgbm": RGBM_RANGE, "exr": _HALF_MAX}.get(form, np.inf)
-    entry = {"file": path.name, "encoding": _ENCODINGS.get(form, "linear"), "scale": scale, "clipped": clipped_share(pixels, limit)}
-    encoded = srgb(pixels / scale) if form == "png" else _rgbm(pixels) if form == "rgbm" else np.clip(pixels, -limit, limit)
+    entry = {
+        "file": path.name,
+        "encoding": _ENCODINGS.get(form, "linear"),
+        "scale": scale,
+        "clipped": clipped_share(pixels, limit),
+    }
+    encoded = (
+        srgb(pixels / scale) if form == "png" else _rgbm(pixels) if form == "rgbm" else np.clip(pixels, -limit, limit)
+    )
     with Scratch() as scratch:
         image = scratch.keep(data_image(NAME, encoded, float_buffer=path.suffix != ".png"))
         if form == "exr":  # only a scene's output settings offer half floats

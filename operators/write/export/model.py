@@ -12,7 +12,7 @@ from ...read.looks import look_of
 from ...read.meshes import viewport_mesh
 from ...read.scratch import NAME, Scratch
 from ...record import IMAGE, UV_LAYER, UV_NAME, color_layer, lightmap_uvs, owner_behind, vertex_light
-from ..modifier import FIRST_UV_LAYER, our_modifiers
+from ...modifier import FIRST_UV_LAYER, our_modifiers
 from .gltf_hooks import Binding, run_exporter
 
 # Gives the material to export in place of a lightmapped one, on a page.
@@ -26,7 +26,14 @@ def material_copy(scratch: Scratch, material: bpy.types.Material | None) -> bpy.
     return copy
 
 
-def write_model(context: bpy.types.Context, path: Path, objects: list[bpy.types.Object], dress: Dress, vertex_scale: float, flat: bool) -> None:
+def write_model(
+    context: bpy.types.Context,
+    path: Path,
+    objects: list[bpy.types.Object],
+    dress: Dress,
+    vertex_scale: float,
+    flat: bool,
+) -> None:
     """A `flat` model has the lightmap's UVs as its only ones."""
     with Scratch() as scratch:
         model = _Model(scratch, context.evaluated_depsgraph_get(), dress, vertex_scale, flat)
@@ -47,8 +54,16 @@ def write_model(context: bpy.types.Context, path: Path, objects: list[bpy.types.
 
 
 class _Model:
-    def __init__(self, scratch: Scratch, depsgraph: bpy.types.Depsgraph, dress: Dress, vertex_scale: float, flat: bool) -> None:
-        self._scratch, self._depsgraph, self._dress, self._vertex_scale, self._flat = scratch, depsgraph, dress, vertex_scale, flat
+    def __init__(
+        self, scratch: Scratch, depsgraph: bpy.types.Depsgraph, dress: Dress, vertex_scale: float, flat: bool
+    ) -> None:
+        self._scratch, self._depsgraph, self._dress, self._vertex_scale, self._flat = (
+            scratch,
+            depsgraph,
+            dress,
+            vertex_scale,
+            flat,
+        )
         self._materials: dict[tuple[object, object], bpy.types.Material] = {}
         self._unbaked: dict[bpy.types.Mesh, bpy.types.Mesh] = {}
         self.names: dict[str, str] = {}
@@ -75,7 +90,9 @@ class _Model:
             mesh = self._scratch.keep(obj.data.copy())
         else:
             evaluated = obj.evaluated_get(self._depsgraph)
-            mesh = self._scratch.keep(bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=self._depsgraph))
+            mesh = self._scratch.keep(
+                bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=self._depsgraph)
+            )
         if shareable:
             self._unbaked[obj.data] = mesh
         self.names[mesh.name] = (owner_behind(obj) or obj).name if obj.data.name.startswith(".") else obj.data.name
@@ -83,12 +100,16 @@ class _Model:
         if obj.type == "MESH":
             copy = self._scratch.keep(obj.copy())
             copy.data = mesh
-            if not rigged:
-                copy.modifiers.clear()
+            for modifier in [] if rigged else list(copy.modifiers):
+                if modifier.type == "NODES":
+                    modifier.node_group = None  # or what its inputs refer to would keep a user
+                copy.modifiers.remove(modifier)
         else:
             copy = self._scratch.keep(bpy.data.objects.new(obj.name, mesh))
             copy.matrix_basis = obj.matrix_basis
-        materials = [slot.material and slot.material.original for slot in obj.evaluated_get(self._depsgraph).material_slots] or [None]
+        materials = [
+            slot.material and slot.material.original for slot in obj.evaluated_get(self._depsgraph).material_slots
+        ] or [None]
         uvs, light = lightmap_uvs(obj, mesh), vertex_light(obj, mesh)
         self._set_colors(mesh, materials, light)
         if uvs is not None:
@@ -107,7 +128,9 @@ class _Model:
                 copy, binding = self._dress(self._scratch, material, page)
             else:
                 copy = material_copy(self._scratch, material)
-                binding = Binding(material.name if material else "Default", {"vertex_scale": self._vertex_scale}, unlit=True)
+                binding = Binding(
+                    material.name if material else "Default", {"vertex_scale": self._vertex_scale}, unlit=True
+                )
             self._materials[material, page], self.bindings[copy.name] = copy, binding
         return self._materials[material, page]
 
@@ -124,14 +147,33 @@ class _Model:
             mesh.uv_layers.new(name=layer, do_init=False).active_render = layer == rendered
             write_array(mesh.attributes[layer].data, "vector", values)
 
-    def _set_colors(self, mesh: bpy.types.Mesh, materials: list[bpy.types.Material | None], light: Array | None) -> None:
+    def _set_colors(
+        self, mesh: bpy.types.Mesh, materials: list[bpy.types.Material | None], light: Array | None
+    ) -> None:
         """Leave one colour attribute for COLOR_0, at most: the light, or that which a material reads."""
         default = mesh.attributes.default_color_name
-        read = {name or default for material in materials for kind, name in look_of(material).inputs if kind == "attribute"} if mesh.color_attributes else set()
-        kept = "" if light is not None or self._flat else next((name for name in mesh.color_attributes.keys() if name in read), "")
+        read = (
+            {
+                name or default
+                for material in materials
+                for kind, name in look_of(material).inputs
+                if kind == "attribute"
+            }
+            if mesh.color_attributes
+            else set()
+        )
+        kept = (
+            ""
+            if light is not None or self._flat
+            else next((name for name in mesh.color_attributes.keys() if name in read), "")
+        )
         for name in set(mesh.color_attributes.keys()) - {kept}:
             mesh.attributes.remove(mesh.attributes[name])
         if light is not None:
             kept = mesh.attributes.new(NAME, "FLOAT_COLOR", "CORNER").name
-            write_array(mesh.attributes[kept].data, "color", np.pad(np.clip(light / self._vertex_scale, 0, 1), ((0, 0), (0, 1)), constant_values=1))
+            write_array(
+                mesh.attributes[kept].data,
+                "color",
+                np.pad(np.clip(light / self._vertex_scale, 0, 1), ((0, 0), (0, 1)), constant_values=1),
+            )
         mesh.attributes.active_color_name = mesh.attributes.default_color_name = kept

@@ -4,9 +4,9 @@ import itertools
 
 import bpy
 
-from ...bake_core.scene import Array
-from ..arrays import read_array, write_array
-from ..record import forget, record_of, set_record
+from ..bake_core.scene import Array
+from .arrays import read_array, write_array
+from .record import forget, record_of, set_record
 from .modifier import FIRST_UV_LAYER
 
 

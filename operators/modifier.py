@@ -9,9 +9,9 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...bake_core.scene import Array
-from ..arrays import fill_mesh, read_array
-from ..record import record_of, set_record
+from ..bake_core.scene import Array
+from .arrays import fill_mesh, read_array
+from .record import record_of, set_record
 
 _NAME = "Lumel"
 FIRST_UV_LAYER = "UVMap"
@@ -53,7 +53,12 @@ class _Graph:
         return self.add("GeometryNodeAttributeDomainSize", self.inputs["Geometry"])["Face Corner Count"]
 
     def finish(self, geometry: Any) -> bpy.types.NodeTree:
-        hidden = self.add("FunctionNodeBooleanMath", self.inputs["Viewport Only"], self.add("GeometryNodeIsViewport")[0], operation="NIMPLY")
+        hidden = self.add(
+            "FunctionNodeBooleanMath",
+            self.inputs["Viewport Only"],
+            self.add("GeometryNodeIsViewport")[0],
+            operation="NIMPLY",
+        )
         self.add("NodeGroupOutput", self.switch("GEOMETRY", hidden[0], geometry, None))
         return self.group
 
@@ -71,11 +76,18 @@ def storing_group(values: Array, data_type: str) -> bpy.types.NodeTree:
         "Viewport Only": "Bool",
     })  # fmt: skip
     inputs, corners = graph.inputs, graph.corners()
-    as_rendered, as_in_viewport = graph.equal(corners, inputs["Corners"]), graph.equal(corners, inputs["Viewport Corners"])
+    as_rendered, as_in_viewport = (
+        graph.equal(corners, inputs["Corners"]),
+        graph.equal(corners, inputs["Viewport Corners"]),
+    )
     index = graph.add("ShaderNodeMath", graph.add("GeometryNodeInputIndex")[0], inputs["Start"], operation="ADD")[0]
-    index = graph.add("ShaderNodeMath", index, graph.switch("INT", as_rendered, inputs["Corners"], 0), operation="ADD")[0]
+    index = graph.add("ShaderNodeMath", index, graph.switch("INT", as_rendered, inputs["Corners"], 0), operation="ADD")[
+        0
+    ]
     carried = graph.add("GeometryNodeObjectInfo", carrier_of(mesh))["Geometry"]
-    value = graph.add("GeometryNodeSampleIndex", carried, graph.add("GeometryNodeInputPosition")[0], index, data_type="FLOAT_VECTOR")
+    value = graph.add(
+        "GeometryNodeSampleIndex", carried, graph.add("GeometryNodeInputPosition")[0], index, data_type="FLOAT_VECTOR"
+    )
     store = "GeometryNodeStoreNamedAttribute"
     stored = graph.add(store, inputs["Geometry"], None, inputs["First UV"], data_type="FLOAT2", domain="CORNER")[0]
     stored = graph.add(store, stored, None, inputs["Name"], value[0], data_type=data_type, domain="CORNER")[0]
@@ -87,12 +99,21 @@ def replacing_group() -> bpy.types.NodeTree:
     """A group that swaps a mesh for its subdivided copy, for as long as the mesh is as it was."""
     graph = _Graph(f".{_NAME}", {"Mesh": "Object", "Corners": "Int", "Check": "Float", "Viewport Only": "Bool"})
     inputs = graph.inputs
-    height = graph.add("ShaderNodeVectorMath", graph.add("GeometryNodeInputPosition")[0], _CHECK_AXIS, operation="DOT_PRODUCT")
+    height = graph.add(
+        "ShaderNodeVectorMath", graph.add("GeometryNodeInputPosition")[0], _CHECK_AXIS, operation="DOT_PRODUCT"
+    )
     figures = graph.add("GeometryNodeAttributeStatistic", inputs["Geometry"], None, height["Value"], data_type="FLOAT")
     check = graph.add("ShaderNodeMath", figures["Mean"], figures["Standard Deviation"], operation="ADD")[0]
-    tolerance = graph.add("ShaderNodeMath", graph.add("ShaderNodeMath", figures["Range"], 1e-4, operation="MULTIPLY")[0], 1e-6, operation="ADD")
+    tolerance = graph.add(
+        "ShaderNodeMath",
+        graph.add("ShaderNodeMath", figures["Range"], 1e-4, operation="MULTIPLY")[0],
+        1e-6,
+        operation="ADD",
+    )
     unmoved = graph.add("ShaderNodeMath", check, inputs["Check"], tolerance[0], operation="COMPARE")[0]
-    matches = graph.add("FunctionNodeBooleanMath", unmoved, graph.equal(graph.corners(), inputs["Corners"]), operation="AND")[0]
+    matches = graph.add(
+        "FunctionNodeBooleanMath", unmoved, graph.equal(graph.corners(), inputs["Corners"]), operation="AND"
+    )[0]
     copy = graph.add("GeometryNodeObjectInfo", inputs["Mesh"])["Geometry"]
     return graph.finish(graph.switch("GEOMETRY", matches, inputs["Geometry"], copy))
 
@@ -140,7 +161,9 @@ def carried_values(modifier: bpy.types.Modifier, cache: dict[bpy.types.NodeTree,
     group = modifier.node_group
     if group not in cache:
         carrier = next(node for node in group.nodes if node.type == "OBJECT_INFO").inputs[0].default_value
-        cache[group] = read_array(carrier.data.attributes["position"].data, "vector", 3) if carrier else np.zeros((0, 3))
+        cache[group] = (
+            read_array(carrier.data.attributes["position"].data, "vector", 3) if carrier else np.zeros((0, 3))
+        )
     start, corners, viewport = (input_of(modifier, name) or 0 for name in ("Start", "Corners", "Viewport Corners"))
     values = cache[group][start : start + corners + viewport]
     return [values[:corners], values[corners:]] if viewport else [values]

@@ -1,0 +1,201 @@
+import json
+import os
+import subprocess
+import time
+
+import bpy
+import numpy as np
+import pytest
+from support import addon, build
+from support.measure import light_at, pixels
+
+pytestmark = pytest.mark.module
+
+
+def lumel(*arguments):
+    command = addon.command_line("bake", *arguments)
+    return subprocess.run(
+        command, env=addon.python_environment(), capture_output=True, text=True, timeout=200, check=False
+    )
+
+
+def level(path, strength=1.0):
+    build.empty_scene()
+    build.select(build.plane())
+    build.box(at=(1, 1, 0.5), collection=build.collection("Props"))
+    build.sun(strength * np.pi)
+    bpy.context.scene.lumel.size, bpy.context.scene.lumel.bounces = 64, 0
+    return build.save(path)
+
+
+def statuses(report):
+    return [entry["status"] for entry in json.loads(report.read_text())["files"]]
+
+
+def test_bake_uses_the_files_settings_and_leaves_the_input(tmp_path):
+    source = level(tmp_path / "it's a $(level) é.blend")
+    before = source.read_bytes()
+    run = lumel(
+        source,
+        "-o",
+        tmp_path / "new" / "out.blend",
+        "--report",
+        tmp_path / "report.json",
+        "--export",
+        tmp_path / "game",
+    )
+    assert run.returncode == 0 and "%" in run.stderr and source.read_bytes() == before
+    [entry] = json.loads((tmp_path / "report.json").read_text())["files"]
+    assert entry["pages"] == [64] and entry["objects"] == 2 and entry["stages"]["Lighting texels"] > 0
+    assert (tmp_path / "game" / "scene.glb").exists()
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "new" / "out.blend"))
+    assert light_at([(-1, -1, 0), (1, 1, 1)]) == pytest.approx(1, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-o", "SOURCE"], "--in-place"),
+        ([], "say where"),
+        (["--in-place", "--size", "3"], "Size is 3"),
+        (["--in-place", "--quality", "best"], "draft"),
+    ],
+)
+def test_wrong_arguments_exit_with_2(tmp_path, arguments, message):
+    source = level(tmp_path / "level.blend")
+    run = lumel(source, *(source if argument == "SOURCE" else argument for argument in arguments))
+    assert run.returncode == 2 and message in run.stderr
+
+
+def test_filters_and_in_place(tmp_path):
+    source = level(tmp_path / "level.blend")
+    bpy.context.scene.name = "Level"
+    bpy.context.window.scene = bpy.data.scenes.new("Empty")
+    build.save(source)
+    assert "no object named 'Nope'" in lumel(source, "--in-place", "--scene", "Level", "--object", "Nope").stderr
+    assert lumel(source, "--in-place", "--scene", "Level", "--collection", "Props", "--size", "32").returncode == 0
+    bpy.ops.wm.open_mainfile(filepath=str(source))
+    assert bpy.data.objects["Box"]["lightmap_image"].size[0] == 32 and "lightmap_image" not in bpy.data.objects["Floor"]
+
+
+def test_batch_takes_other_formats_and_goes_on_after_a_bad_file(tmp_path):
+    level(tmp_path / "a.blend")
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "b.glb"))
+    bpy.ops.export_scene.fbx(filepath=str(tmp_path / "c.fbx"), object_types={"MESH"})
+    bpy.ops.wm.obj_export(filepath=str(tmp_path / "d.obj"))
+    (tmp_path / "broken.blend").write_text("not a blend")
+    inputs = [tmp_path / name for name in ("broken.blend", "a.blend", "missing.obj", "b.glb", "c.fbx", "d.obj")]
+    run = lumel(*inputs, "-o", tmp_path / "out", "--size", "64", "--sky", "0.5", "--report", tmp_path / "report.json")
+    assert run.returncode == 1 and "broken.blend: error" in run.stderr and "Traceback" not in run.stderr
+    assert statuses(tmp_path / "report.json") == ["failed", "baked", "failed", "baked", "baked", "baked"]
+    for name in "bcd":
+        bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out" / f"{name}.blend"))
+        assert light_at((1, 1, 1)) == pytest.approx(0.5, rel=0.01)
+
+
+def test_second_run_skips_what_has_not_changed(tmp_path):
+    from PIL import Image
+
+    bpy.data.libraries.write(str(tmp_path / "library.blend"), {build.matte(0.3)})
+    Image.new("RGB", (2, 2), "red").save(tmp_path / "paint.png")
+    sources = [level(tmp_path / "plain.blend"), level(tmp_path / "textured.blend")]
+    bpy.data.objects["Box"].active_material = build.principled(
+        Base_Color=build.texture(bpy.data.images.load(str(tmp_path / "paint.png")))
+    )
+    build.save(sources[1])
+    sources.append(level(tmp_path / "linking.blend"))
+    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (offered, loaded):
+        loaded.materials = offered.materials
+    bpy.data.objects["Box"].active_material = loaded.materials[0]
+    build.save(sources[2])
+
+    def run(*more):
+        assert lumel(*sources, "-o", tmp_path / "out", "--report", tmp_path / "report.json", *more).returncode == 0
+        return statuses(tmp_path / "report.json")
+
+    assert run() == ["baked"] * 3
+    assert run() == ["skipped"] * 3
+    Image.new("RGB", (2, 2), "blue").save(tmp_path / "paint.png")
+    build.empty_scene()
+    bpy.data.libraries.write(str(tmp_path / "library.blend"), {build.matte(0.6)})
+    assert run() == ["skipped", "baked", "baked"]
+    (tmp_path / "out" / "plain.blend").unlink()
+    assert run() == ["baked", "skipped", "skipped"]
+    assert run("--seed", "1") == ["baked"] * 3
+
+
+def test_embedded_scripts_never_run(tmp_path):
+    source = level(tmp_path / "level.blend")
+    script = bpy.data.texts.new("setup.py")
+    script.write(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    script.use_module = True
+    assert lumel(build.save(source), "-o", tmp_path / "out.blend").returncode == 0
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.fixture
+def farm():
+    import distributed
+
+    environment = {"PYTHONPATH": str(addon.REPOSITORY), "OPENBLAS_NUM_THREADS": "1"}
+    with distributed.LocalCluster(
+        n_workers=0, dashboard_address=None, host="127.0.0.1", processes=False, protocol="tcp"
+    ) as cluster:
+        command = [
+            *addon.command_line()[:3],
+            "distributed.cli.dask_worker",
+            cluster.scheduler_address,
+            "--no-nanny",
+            "--no-dashboard",
+            "--nthreads=1",
+            "--host=127.0.0.1",
+        ]
+        workers = [subprocess.Popen(command, env=os.environ | environment, stderr=subprocess.DEVNULL) for _ in range(2)]
+        with distributed.Client(cluster) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield cluster, workers
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+
+
+def baked_pixels(path):
+    bpy.ops.wm.open_mainfile(filepath=str(path))
+    return pixels(bpy.data.objects["Floor"]["lightmap_image"])
+
+
+def test_farm_gives_the_same_pixels_even_if_a_worker_dies(tmp_path, farm):
+    cluster, workers = farm
+    source, settings = level(tmp_path / "level.blend"), ["--size", "1024", "--bounces", "-1"]
+    for x in range(12):
+        build.box(at=(x - 6, 3, 0.5), size=0.9)
+    assert lumel(build.save(source), "-o", tmp_path / "local.blend", *settings).returncode == 0
+
+    command = addon.command_line(
+        "bake", source, "-o", tmp_path / "farm.blend", "--scheduler", cluster.scheduler_address, *settings
+    )
+    with subprocess.Popen(command, env=addon.python_environment()) as run:
+        while not all(worker.processing for worker in list(cluster.scheduler.workers.values())):
+            assert run.poll() is None, "the workers were never both busy"
+            time.sleep(0.005)
+        workers[0].kill()
+        assert run.wait(200) == 0
+    assert np.array_equal(baked_pixels(tmp_path / "farm.blend"), baked_pixels(tmp_path / "local.blend"))
+
+
+def test_farm_spreads_a_batch(tmp_path, farm):
+    sources = [level(tmp_path / f"{strength}.blend", strength) for strength in (1, 2)]
+    run = lumel(
+        *sources,
+        tmp_path / "missing.blend",
+        "-o",
+        tmp_path / "out",
+        "--scheduler",
+        farm[0].scheduler_address,
+        "--report",
+        tmp_path / "report.json",
+    )
+    assert run.returncode == 1 and statuses(tmp_path / "report.json") == ["baked", "baked", "failed"]
+    assert [baked_pixels(tmp_path / "out" / source.name)[..., 0].max() for source in sources] == pytest.approx(
+        [1, 2], rel=0.01
+    )

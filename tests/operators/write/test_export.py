@@ -1,0 +1,180 @@
+import json
+import os
+import struct
+
+import bpy
+import numpy as np
+import pytest
+from support import addon, build
+from support.addon import bake
+from support.fingerprint import differences, fingerprint
+from support.levels import awkward_level
+from support.measure import Shown, bilinear, error, pixels
+
+
+def export(folder, **settings):
+    notices = addon.module("operators.api").export(folder, **settings)
+    return json.loads((folder / "lightmaps.json").read_text()), notices
+
+
+def linear(values):
+    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+
+
+def read_page(folder, entry):
+    """With readers that are not Blender's. Top row first."""
+    path = str(folder / entry["file"])
+    if path.endswith(".exr"):
+        import OpenEXR
+
+        return next(iter(OpenEXR.File(path).channels().values())).pixels[..., :3]
+    if path.endswith(".hdr"):
+        import cv2
+
+        return cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., ::-1]
+    from PIL import Image
+
+    values = np.asarray(Image.open(path)) / 255
+    if entry["encoding"] == "linear":
+        return values
+    return linear(values[..., :3]) * entry["scale"] * (values[..., 3:] ** 2.2 if entry["encoding"] == "rgbm" else 1)
+
+
+class Glb:
+    def __init__(self, path):
+        data = path.read_bytes()
+        [length] = struct.unpack_from("<I", data, 12)
+        self.json, self.binary = json.loads(data[20 : 20 + length]), data[28 + length :]
+
+    def values(self, number):
+        accessor = self.json["accessors"][number]
+        kind, width = (
+            {5126: "f", 5123: "u2", 5121: "u1", 5125: "u4"}[accessor["componentType"]],
+            int(accessor["type"].replace("SCALAR", "1")[-1]),
+        )
+        values = np.frombuffer(
+            self.binary,
+            kind,
+            accessor["count"] * width,
+            self.json["bufferViews"][accessor["bufferView"]].get("byteOffset", 0),
+        )
+        return (
+            values.reshape(-1, width) / np.iinfo(kind).max if accessor.get("normalized") else values.reshape(-1, width)
+        )
+
+    def primitives(self, name):
+        [node] = [node for node in self.json["nodes"] if node["name"] == name]
+        return self.json["meshes"][node["mesh"]]["primitives"]
+
+
+@pytest.mark.parametrize(
+    ("form", "tolerance", "dtype"),
+    [("hdr", 0.01, "f"), ("exr", 0.001, "f2"), ("exr_full", 0, "f"), ("png", 0.01, float), ("rgbm", 0.01, float)],
+)
+def test_each_format_reads_back_with_values_above_one(tmp_path, form, tolerance, dtype):
+    floor = build.plane()
+    build.lamp(at=(1, 0.5, 1), energy=300, color=(1, 0.7, 0.4))
+    bake()
+    manifest, _ = export(tmp_path, format=form)
+    baked, read = (
+        pixels(floor["lightmap_image"])[::-1, :, :3],
+        read_page(tmp_path, manifest["pages"][0]["layers"]["light"]),
+    )
+    assert read.max() > 7 and read.dtype == dtype
+    assert error(read, baked) <= tolerance
+
+
+def test_clipping_is_reported(tmp_path):
+    build.plane()
+    build.lamp(at=(0, 0, 1))
+    bake()
+    manifest, [notice] = export(tmp_path, format="png", exposure_scale=1)
+    assert manifest["pages"][0]["layers"]["light"]["clipped"] == pytest.approx(
+        np.pi * (2.533 ** (2 / 3) - 1) / 16, rel=0.05
+    )
+    assert "clipped" in notice.message
+
+
+@pytest.mark.parametrize("settings", [{"size": 256}, {"size": 64, "density": 10}])
+def test_gltf_binds_each_object_to_its_own_light(tmp_path, settings):
+    awkward_level()
+    bake(**settings)
+    before = fingerprint()
+    manifest, _ = export(tmp_path, flatten=True, loader="three")
+    assert differences(before, fingerprint()) == {}
+    assert (len(manifest["pages"]) > 1) == ("density" in settings)
+    assert all(name.replace("_", "").replace(".", "").replace("-", "").isalnum() for name in manifest["files"])
+
+    model, shown = Glb(tmp_path / "scene.glb"), Shown()
+    assert sorted(entry["name"] for entry in manifest["objects"]) == sorted(holder.name for holder in shown.holders)
+    assert sum("mesh" in node for node in model.json["nodes"]) == len(shown.holders)
+    for entry in manifest["objects"]:
+        own = Shown(bpy.data.objects[entry["name"]])
+        expected = np.average(own.light_on(np.arange(len(own.uvs)), np.full((len(own.uvs), 3), 1 / 3)), axis=0)
+        found = []
+        for primitive in model.primitives(entry["name"]):
+            corners, material = (
+                model.values(primitive["indices"]).reshape(-1, 3),
+                model.json["materials"][primitive["material"]],
+            )
+            if "vertex_scale" in entry:
+                found.append(
+                    model.values(primitive["attributes"]["COLOR_0"])[corners, :3].mean(1) * entry["vertex_scale"]
+                )
+                continue
+            binding = material["extensions"]["MOZ_lightmap"]
+            assert (binding["texCoord"], binding["intensity"]) == (1, pytest.approx(np.pi))
+            source = model.json["textures"][binding["index"]]["extensions"]["MOZ_texture_rgbe"]["source"]
+            layer = manifest["pages"][entry["page"]]["layers"]["light"]
+            assert model.json["images"][source]["uri"] == layer["file"]
+            found.append(
+                bilinear(
+                    read_page(tmp_path, layer), model.values(primitive["attributes"]["TEXCOORD_1"])[corners].mean(1)
+                )
+            )
+        assert np.concatenate(found).mean(0) == pytest.approx(expected, rel=0.02), entry["name"]
+
+
+def test_existing_layout_is_exported_with_its_offsets_applied(tmp_path):
+    first = build.plane("A", 1)
+    first.data.uv_layers[0].name = "Lightmap"
+    build.add("B", first.data, at=(2, 0, 0), turn=(60, 0, 0))
+    build.sun()
+    bake(layout="existing", bounces=0)
+    manifest, _ = export(tmp_path)
+    model, page = Glb(tmp_path / "scene.glb"), read_page(tmp_path, manifest["pages"][0]["layers"]["light"])
+    light = [
+        bilinear(page, model.values(model.primitives(name)[0]["attributes"]["TEXCOORD_1"])).mean() for name in "AB"
+    ]
+    assert light == pytest.approx([1, 0.5], rel=0.01)
+
+
+def test_export_never_harms_other_files(tmp_path, refused):
+    build.plane()
+    build.sun()
+    bake()
+    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "index.html").write_text("mine")
+    with refused(r"index\.html is not as Lumel wrote it"):
+        export(tmp_path, loader="three")
+    assert sorted(os.listdir(tmp_path)) == ["index.html", "notes.txt"]
+    export(tmp_path, format="exr", loader="godot")
+    (tmp_path / "lumel.gd").write_text("edited")
+    export(tmp_path, format="hdr")
+    assert sorted(os.listdir(tmp_path)) == [
+        "index.html",
+        "lightmap_0.hdr",
+        "lightmaps.json",
+        "lumel.gd",
+        "notes.txt",
+        "scene.glb",
+    ]
+
+
+def test_export_button(tmp_path):
+    build.plane()
+    build.sun()
+    assert not bpy.ops.lumel.export.poll()
+    bake()
+    assert bpy.ops.lumel.export(directory=str(tmp_path / "new folder"), loader="unity") == {"FINISHED"}
+    assert (tmp_path / "new folder" / "LumelLightmaps.cs").exists()

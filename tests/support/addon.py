@@ -1,0 +1,53 @@
+"""The checkout, enabled as the extension that users get. Import this before bpy."""
+
+import atexit
+import importlib
+import os
+import shutil
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+EXTENSION = "bl_ext.checkout.lumel"
+
+# Holds a link named `lumel`, so that it serves as an extension repository and on the import path.
+HOME = Path(tempfile.mkdtemp(prefix="lumel-checkout-"))
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+REPOSITORY = HOME / "repository"
+REPOSITORY.mkdir()
+(REPOSITORY / "lumel").symlink_to(CHECKOUT, target_is_directory=True)
+# Blender deletes the wheels of extensions that are not enabled, so it must not see the user's own.
+os.environ["BLENDER_USER_RESOURCES"] = str(HOME)
+
+import bpy  # noqa: E402
+
+
+def enable():
+    bpy.context.preferences.use_preferences_save = False
+    bpy.context.preferences.extensions.repos.new(name="checkout", module="checkout", custom_directory=str(REPOSITORY))
+    bpy.ops.preferences.addon_enable(module=EXTENSION)
+
+
+def module(name):
+    return importlib.import_module(f"{EXTENSION}.{name}")
+
+
+@cache
+def shared_worker():
+    return module("operators.job").new_worker()
+
+
+def bake(objects=None, **settings):
+    """Through the Python API, with one worker for all calls, and a small atlas unless told otherwise."""
+    return module("operators.api").bake(objects, worker=shared_worker(), **{"size": 128, **settings})
+
+
+def python_environment():
+    """For a child Python that imports the checkout as `lumel`."""
+    return os.environ | {"PYTHONPATH": str(REPOSITORY)}
+
+
+def command_line(*arguments):
+    return [sys.executable, "-P", "-m", "lumel.operators.cli", *map(str, arguments)]
