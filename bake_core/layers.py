@@ -14,8 +14,8 @@ from .light.moments import DIRECTIONAL, PLAIN
 from .light.sources import lamp_lights
 from .light.tree import light_trees
 from .pool import Pool
-from .post.dilate import buried_texels
 from .post.denoise import denoise_sharp, denoise_soft
+from .post.dilate import buried_texels
 from .quality import Quality
 from .result import DIRECTION, GROUP_PREFIX, HARMONICS, LIGHT, OCCLUSION, SHADOWMASK, UNGROUPED
 from .scene import LUMINANCE, NOTHING, Array, Lamp, Scene

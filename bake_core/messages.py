@@ -5,7 +5,6 @@ from typing import NamedTuple
 from .scene import Array, Lamp, Scene
 from .settings import Settings
 
-
 COMPILING = "Compiling for this computer (first bake only)"
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -29,7 +30,7 @@ def spans(count: int, size: int) -> list[slice]:
 def whole_spans(starts: Array, size: int) -> list[slice]:
     """Spans of about `size` items that cut no group. `starts` has each group's first item, then the total."""
     cuts = np.unique(starts[np.searchsorted(starts, np.append(np.arange(0, starts[-1], size), starts[-1]))]).tolist()
-    return [slice(start, stop) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    return [slice(start, stop) for start, stop in pairwise(cuts)]
 
 
 def starts_of(counts: Array | list[int]) -> Array:

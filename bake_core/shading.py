@@ -12,7 +12,7 @@ from .post.denoise import denoise_sharp, denoise_soft, smooth, soft_cost
 from .quality import Quality
 from .scene import LUMINANCE, Array
 
-_NARROWEST, _WIDEST = 0.7, 8.0  # texels
+_NARROWEST, _WIDEST = 1.1, 8.0  # texels
 _STEEP = 0.1  # relative change across a texel, from which on the filter narrows
 _PATCH_RADIUS = 0.45  # of a draft's filter, in patch sides
 _PILOT_RAYS = 2
@@ -117,7 +117,9 @@ class _Soft(_Estimate):
     def _radius(self, quality: Quality) -> Array:
         """Soft light changes over distances like those to the surfaces around it (Ward et al. 1988)."""
         nearness = smooth(self.sheet, self.nearness / self.count[:, None], 0.7)[0].T
-        return np.clip(quality.soft_radius / np.sqrt(np.abs(nearness) + np.float32(1e-12)), _NARROWEST, _WIDEST)
+        radius = quality.soft_radius / np.sqrt(np.abs(nearness) + np.float32(1e-12))
+        # In a corner both radii grow alike, so that the filter still runs along the wall.
+        return np.minimum(radius * np.maximum(_NARROWEST / np.minimum(*radius), 1), _WIDEST)
 
     def refined(self, quality: Quality, direct: Array) -> Array:
         """Gather more where the filter will find too few neighbours to average the noise away."""

@@ -6,8 +6,8 @@ import bpy
 
 from ..bake_core.scene import Array
 from .arrays import read_array, write_array
-from .record import forget, record_of, set_record
 from .modifier import FIRST_UV_LAYER
+from .record import forget, record_of, set_record
 
 
 def our_attributes(mesh: bpy.types.ID | None) -> list[str]:

@@ -137,6 +137,10 @@ def add_modifier(obj: bpy.types.Object, group: bpy.types.NodeTree, inputs: dict[
     if pinned:  # such as Smooth by Angle
         obj.modifiers.move(obj.modifiers.find(modifier.name), len(obj.modifiers) - 1)
     obj.modifiers.active = active
+    set_inputs(modifier, inputs)
+
+
+def set_inputs(modifier: bpy.types.Modifier, inputs: dict[str, Any]) -> None:
     identifiers = _identifiers(modifier)
     for name, value in inputs.items():
         if hasattr(modifier, "properties"):  # Blender 5.2

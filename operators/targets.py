@@ -8,10 +8,10 @@ import bpy
 
 from ..bake_core.errors import BakeError, Notice
 from ..bake_core.settings import Settings
-from .read.parts import Part
-from .record import COLOR_LAYER, UV_LAYER, is_local, is_stand_in, owner_behind
 from .attributes import blank_padding, free_name, our_attributes
 from .modifier import our_modifiers
+from .read.parts import Part
+from .record import COLOR_LAYER, UV_LAYER, is_local, is_stand_in, owner_behind
 
 MOST_STAND_INS = 2000  # for one object
 _MOST_UV_LAYERS = 8

@@ -9,7 +9,7 @@ from ..jit import Record, helper
 from ..sampling import in_cone, in_triangle, on_circle
 from ..scene import Shape
 from ..trace.rays import FAR, VECTOR
-from ..vectors import TINY, Vec3, along, around, clamp, dot, length, load, scale, sub, unit
+from ..vectors import TINY, Vec3, add, along, around, clamp, cross, dot, length, load, scale, sub, unit
 
 LIGHT = np.dtype(
     [
@@ -93,18 +93,31 @@ def _on_flat_shape(light: Record, u: float, v: float) -> tuple[float, float]:
 
 
 @helper
-def _flat_shape_holds(light: Record, offset: Vec3) -> bool:
+def _lamp_holds(light: Record, offset: Vec3) -> bool:
     x, y = load(light.x), load(light.y)
     xx, xy, yy, px, py = dot(x, x), dot(x, y), dot(y, y), dot(offset, x), dot(offset, y)
     a, b = (px * yy - py * xy) / (xx * yy - xy * xy), (py * xx - px * xy) / (xx * yy - xy * xy)
-    if light.shape == _TRIANGLE:
-        return a >= 0 and b >= 0 and a + b <= 1
     return a * a + b * b <= 1 if light.shape == _ELLIPSE else abs(a) <= 1 and abs(b) <= 1
 
 
 @helper
+def _in_spherical_triangle(a: Vec3, b: Vec3, c: Vec3, u: float, v: float) -> tuple[Vec3, float]:
+    """A uniform direction between three unit vectors, and their solid angle (Arvo 1995)."""
+    volume, cos_side = abs(dot(a, cross(b, c))), dot(a, b)
+    solid_angle = 2 * math.atan2(volume, 1 + cos_side + dot(b, c) + dot(a, c))
+    corner = math.atan2(volume, dot(b, c) - cos_side * dot(a, c))
+    sin_corner, cos_corner = math.sin(corner), math.cos(corner)
+    s, t = math.sin(u * solid_angle - corner), math.cos(u * solid_angle - corner)
+    p, q = t - cos_corner, s + sin_corner * cos_side
+    cosine = clamp(((q * t - p * s) * cos_corner - q) / ((q * s + p * t) * sin_corner + TINY), -1.0, 1.0)
+    cut = along(scale(a, cosine), unit(along(c, a, -dot(c, a))), math.sqrt(1 - cosine**2))
+    z = clamp(1 - v * (1 - dot(cut, b)), -1.0, 1.0)
+    return along(scale(b, z), unit(along(cut, b, -dot(cut, b))), math.sqrt(1 - z * z)), solid_angle
+
+
+@helper
 def _sample_flat(light: Record, offset: Vec3, u: float, v: float) -> LightSample:
-    """Mix two strategies: a point on the shape, and, where the shape looms large, a direction within its spread."""
+    """Pick a point on the shape. Where it looms large, pick a direction instead, some or all of the time."""
     toward = scale(load(light.axis), -1.0)
     height = dot(offset, toward)
     if light.shape == _TRIANGLE and height < 0:
@@ -118,13 +131,23 @@ def _sample_flat(light: Record, offset: Vec3, u: float, v: float) -> LightSample
     aside = max(math.sqrt(abs(dot(offset, offset) - height**2)) - light.radius, 0.0)
     looming = (light.area * height / cone_angle) ** 2 / (height**2 + aside**2) ** 3
     by_direction = (
-        0.0 if looming < 0.02 else 1.0 if half_spread < 0.05 and looming > 4 else 0.7 * looming / (looming + 1)
+        0.0
+        if looming < (1e-3 if light.shape == _TRIANGLE else 0.02)
+        else 1.0
+        if half_spread < 0.05 and looming > 4
+        else 0.7 * looming / (looming + 1)
     )
 
+    if by_direction and light.shape == _TRIANGLE:
+        second, third = unit(add(offset, load(light.x))), unit(add(offset, load(light.y)))
+        direction, solid_angle = _in_spherical_triangle(unit(offset), second, third, u, v)
+        return LightSample(
+            direction, height / max(dot(direction, toward), 1e-9), solid_angle / (math.pi**2 * light.area)
+        )
     if u < by_direction:
         direction = around(toward, in_cone(cos_limit, u / by_direction, v))
         distance = height / (dot(direction, toward) + TINY)
-        if not _flat_shape_holds(light, sub(scale(direction, distance), offset)):
+        if not _lamp_holds(light, sub(scale(direction, distance), offset)):
             return LightSample(direction, 0.0, 0.0)
     else:
         a, b = _on_flat_shape(light, (u - by_direction) / (1 - by_direction), v)

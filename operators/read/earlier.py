@@ -7,9 +7,9 @@ import numpy as np
 
 from ...bake_core.scene import Array, Mesh, Receiver, Scene
 from ...bake_core.settings import Settings
+from ..modifier import carried_values, our_modifiers
 from ..record import IMAGE, UV_LAYER, UV_NAME, holders, record_of
 from ..targets import Target
-from ..modifier import carried_values, our_modifiers
 from .meshes import digest, uv_map
 
 

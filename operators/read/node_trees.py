@@ -25,6 +25,11 @@ def uses_nodes(owner: Any) -> bool:
 def upstream(socket: bpy.types.NodeSocket, formula: Formula = closure_colors) -> Iterator[bpy.types.NodeSocket]:
     """The output sockets that the formula's colours depend on, those inside groups too."""
     pending, seen = [socket], set()
+
+    def follow(used: bpy.types.NodeSocket) -> float:
+        pending.append(used)
+        return 1.0
+
     while pending:
         for link in live_links(pending.pop()):
             node, output = link.from_node, link.from_socket
@@ -32,11 +37,11 @@ def upstream(socket: bpy.types.NodeSocket, formula: Formula = closure_colors) ->
                 continue
             seen.add(output)
             if node.mute:
-                pending += [inner.from_socket for inner in node.internal_links]
+                pending.extend(inner.from_socket for inner in node.internal_links)
                 continue
             yield output
             if node.type in CLOSURES:
-                formula(node, lambda used: pending.append(used) or 1.0)  # type: ignore[func-returns-value]
+                formula(node, follow)
                 continue
             pending += node.inputs
             if node.type == "GROUP" and node.node_tree:

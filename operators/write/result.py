@@ -12,7 +12,9 @@ import numpy as np
 from ...bake_core.errors import BakeError, Notice
 from ...bake_core.result import SHADOWMASK, Colored, Mapped, Result
 from ...bake_core.scene import Array, Receiver
+from ..attributes import store_attribute
 from ..modes import without_our_modifiers
+from ..modifier import FIRST_UV_LAYER, add_modifier, carrier_of, position_check, replacing_group, storing_group
 from ..read.meshes import read_mesh, shape_digest, viewport_mesh
 from ..read.object_inputs import rgba
 from ..record import (
@@ -28,10 +30,8 @@ from ..record import (
     set_record,
 )
 from ..targets import Storage, Target
-from ..attributes import store_attribute
 from .clear import detach, sweep
 from .divided import divided_mesh
-from ..modifier import FIRST_UV_LAYER, add_modifier, carrier_of, position_check, replacing_group, storing_group
 from .pages import Layers, hand_over, move_to_page, page_images, page_name
 from .stand_ins import Copies, copy_drawn, place_stand_ins
 

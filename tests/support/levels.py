@@ -65,7 +65,7 @@ def courtyard():
         (4.2, 1.8, 0.45, 25),
     ):
         box("Crate", 0.9, wood, at=(x, y, z), turn=(0, 0, turn)).modifiers.new("Bevel", "BEVEL").width = 0.03
-    build.sun(3.2, (48, 0, 20), angle=0.03, color=(1, 0.92, 0.8))
+    build.sun(3.6, (50, 0, -38), angle=0.03, color=(1, 0.92, 0.8))
     build.world((0.3, 0.45, 0.75), 0.7)
     build.camera((7.2, -7.4, 2.6), (-1, 1.5, 1.6), 30)
 

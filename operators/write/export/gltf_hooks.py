@@ -19,7 +19,7 @@ class Binding(NamedTuple):
     unlit: bool = False
 
 
-class glTF2ExportUserExtension:  # noqa: N801 - the name that the exporter looks for
+class glTF2ExportUserExtension:
     names: ClassVar[dict[str, str]] = {}  # of the copies of objects and meshes, to those of the originals
     bindings: ClassVar[dict[str, Binding]] = {}  # by the name of a material's copy
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from ....bake_core.scene import Array
 from ...arrays import read_array, write_array
+from ...modifier import FIRST_UV_LAYER, input_of, our_modifiers, set_inputs
 from ...read.looks import look_of
 from ...read.meshes import viewport_mesh
 from ...read.scratch import NAME, Scratch
 from ...record import IMAGE, UV_LAYER, UV_NAME, color_layer, lightmap_uvs, owner_behind, vertex_light
-from ...modifier import FIRST_UV_LAYER, our_modifiers
 from .gltf_hooks import Binding, run_exporter
 
 # Gives the material to export in place of a lightmapped one, on a page.
@@ -100,10 +100,11 @@ class _Model:
         if obj.type == "MESH":
             copy = self._scratch.keep(obj.copy())
             copy.data = mesh
-            for modifier in [] if rigged else list(copy.modifiers):
-                if modifier.type == "NODES":
-                    modifier.node_group = None  # or what its inputs refer to would keep a user
-                copy.modifiers.remove(modifier)
+            for modifier in our_modifiers(copy):
+                if input_of(modifier, "Mesh"):  # removing the modifier would leave that object a user
+                    set_inputs(modifier, {"Mesh": None})
+            if not rigged:
+                copy.modifiers.clear()
         else:
             copy = self._scratch.keep(bpy.data.objects.new(obj.name, mesh))
             copy.matrix_basis = obj.matrix_basis

@@ -97,7 +97,7 @@ def test_small_bright_emitter_by_a_wall_leaves_no_blotches():
     tilted = light[:, 0] + 0.3 * shown.light(points, layer="sh_x")[:, 0]
     assert roughness(tilted.reshape(25, 25)) < 0.05
     # Cycles is too noisy here to compare point by point.
-    assert light[::26].mean() == pytest.approx(cycles_light(points[::26], samples=8192).mean(), rel=0.06)
+    assert light[::26].mean() == pytest.approx(cycles_light(points[::26], samples=32768).mean(), rel=0.06)
 
 
 def test_room_lit_by_an_hdri_sun_has_a_sharp_patch_and_no_fireflies():

@@ -1,0 +1,50 @@
+# Each target sets up what it needs, in .venv-3.11 or .venv-3.13. Python 3.11 gets Blender 4.5, and 3.13 gets 5.2.
+find_python = $(shell for python in python$(1) $$(pyenv root 2>/dev/null)/versions/$(1).*/bin/python; do \
+	$$python -c '' 2>/dev/null && echo $$python && break; done)
+PYTHON ?= $(if $(call find_python,3.13),3.13,3.11)
+VENV := .venv-$(PYTHON)
+RUN := $(VENV)/bin/python
+APT := $(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update && apt-get install -y --no-install-recommends "$$@"' -
+BLENDER_LIBRARIES := libx11-6 libxi6 libxxf86vm1 libxfixes3 libxrender1 libxkbcommon0 libsm6 libgl1 libegl1
+
+.PHONY: demo test lint test-web test-package dist benchmark
+
+demo: $(VENV)/ready
+	$(RUN) -m tools.demo build/demo
+
+test: lint
+	$(RUN) tests/run.py
+
+# mypy needs the checkout under the package's name.
+lint: $(VENV)/ready
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	ln -sfn $(CURDIR) $(VENV)/lumel
+	cd $(VENV) && bin/python -m mypy --config-file ../pyproject.toml -m lumel -p lumel.bake_core -p lumel.operators -p lumel.ui
+
+test-web: $(VENV)/ready tests/web/node_modules
+	command -v chromium || $(APT) chromium
+	$(RUN) tests/run.py tests/web -m web
+
+test-package: $(VENV)/ready
+	$(RUN) tests/run.py tests/test_package.py -m package
+
+dist: $(VENV)/ready
+	$(RUN) tools/dist.py dist
+
+benchmark: $(VENV)/ready
+	$(RUN) -m benchmarks.compare
+	$(RUN) -m benchmarks.scaling
+
+$(VENV)/ready: pyproject.toml
+	$(or $(call find_python,$(PYTHON)),$(error Python $(PYTHON) was not found; install Python 3.11 or 3.13)) -m venv $(VENV)
+	$(RUN) -m pip install --quiet --upgrade pip
+	$(RUN) -m pip install --quiet --group test --group lint --group benchmark .
+	$(RUN) -m pip uninstall --quiet --yes lumel
+	$(RUN) -c 'import bpy' || $(APT) $(BLENDER_LIBRARIES)
+	touch $@
+
+tests/web/node_modules: tests/web/package.json
+	command -v npm || $(APT) npm
+	npm install --prefix tests/web --no-package-lock --ignore-scripts --no-audit --no-fund
+	touch $@

@@ -1,0 +1,145 @@
+"""Exports, validated by Khronos and rendered by real engines in Chromium."""
+
+import json
+import shutil
+import subprocess
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+from support import addon, build, levels, picture
+from support.addon import bake
+from support.measure import cycles_light, error
+
+pytestmark = pytest.mark.web
+
+HERE = Path(__file__).parent
+SIZE = 480, 360
+
+SHOW_FLATTENED = """
+const { GLTFLoader } = await import('three/addons/loaders/GLTFLoader.js');
+lumel.level.scene = (await new GLTFLoader().loadAsync('scene_flat.glb')).scene;
+"""
+
+
+def export(folder, **settings):
+    addon.module("operators.api").export(folder, **settings)
+    (folder / "node_modules").symlink_to(HERE / "node_modules")
+
+
+def node(script, *arguments):
+    return json.loads(
+        subprocess.run(
+            ["node", HERE / script, *map(str, arguments)], stdout=subprocess.PIPE, check=True, timeout=200
+        ).stdout
+    )
+
+
+def linear_pixels(path):
+    from PIL import Image
+
+    values = np.asarray(Image.open(path))[..., :3] / 255
+    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+
+
+def in_browser(folder, script=""):
+    """The page's picture, and what the script returned."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            value = node(
+                "render.js",
+                shutil.which("chromium"),
+                f"http://127.0.0.1:{server.server_port}/",
+                *SIZE,
+                folder / "shot.png",
+                script,
+            )
+        finally:
+            server.shutdown()
+    return linear_pixels(folder / "shot.png"), value
+
+
+def albedo_times_lightmap(folder, layer=None):
+    bpy.context.scene.world = None
+    picture.render_baked(folder / "expected.png", SIZE, layer, view="Standard")
+    return linear_pixels(folder / "expected.png")
+
+
+def prepare_level():
+    levels.awkward_level()
+    bpy.context.scene.render.resolution_x, bpy.context.scene.render.resolution_y = SIZE
+
+
+@pytest.mark.parametrize("form", ["hdr", "png"])
+def test_validator_reports_no_errors(tmp_path, form):
+    prepare_level()
+    bake(size=64, density=10)
+    export(tmp_path, format=form, flatten=True)
+    for name in ("scene.glb", "scene_flat.glb"):
+        issues = node("validate.js", tmp_path / name)
+        assert issues["numErrors"] == 0, issues["messages"]
+
+
+@pytest.mark.parametrize(
+    ("loader", "script"),
+    [("three", ""), ("babylon", ""), ("three", SHOW_FLATTENED)],
+    ids=["three", "babylon", "flattened"],
+)
+def test_render_is_albedo_times_lightmap(tmp_path, loader, script):
+    prepare_level()
+    bake(size=256, density=40)
+    export(tmp_path, loader=loader, flatten=bool(script))
+    shot, expected = in_browser(tmp_path, script)[0], albedo_times_lightmap(tmp_path)
+    print(f"{loader}: {error(shot, expected):.2%}")
+    assert error(shot, expected) < 0.03
+
+
+def test_three_switches_light_groups(tmp_path):
+    prepare_level()
+    bpy.data.objects["By vertex"].lumel.target = "lightmap"
+    bake(size=256, light_groups=True)
+    export(tmp_path, loader="three")
+    shot, groups = in_browser(tmp_path, "lumel.level.setGroups({'(none)': 0}); return lumel.level.groups")
+    assert sorted(groups) == ["(none)", "Lamp"]
+    assert error(shot, albedo_times_lightmap(tmp_path, "group Lamp")) < 0.03
+
+
+def test_three_shades_a_normal_map_by_the_directional_layers(tmp_path):
+    tilted = np.array([0.25, -0.15, 0.9566])
+    normals = build.image(np.full((2, 2, 3), tilted / 2 + 0.5), float_buffer=False)
+    normals.colorspace_settings.name = "Non-Color"
+
+    def mapped(tree):
+        return build.node(tree, "NormalMap", {"Color": build.texture(normals)(tree)}).outputs[0]
+
+    build.plane(size=3, material=build.principled(Base_Color=1.0, Normal=mapped))
+    build.lamp(at=(4, -3, 2), energy=800)
+    build.camera((0, -0.001, 3), (0, 0, 0), 50)
+    bake(directional=True)
+    export(tmp_path, loader="three")
+    centre = in_browser(tmp_path)[0][SIZE[1] // 2, SIZE[0] // 2]
+    truth, flat = cycles_light([(0, 0, 0.001)] * 2, [tilted, (0, 0, 1)], samples=1)
+    assert truth[0] > 1.5 * flat[0]
+    assert centre == pytest.approx(truth, rel=0.04)
+
+
+def test_three_reads_the_probes(tmp_path):
+    build.box("Room", (6, 4, 4), at=(0, 0, 2), inward=True, material=build.matte((0.7, 0.5, 0.3)))
+    build.lamp("AREA", at=(-1.5, 1, 3.9), size=1.5)
+    bake(probes=True)
+    export(tmp_path, loader="three")
+    normals = np.vstack([np.eye(3), -np.eye(3)])
+    script = f"""
+    const THREE = await import('three');
+    const probe = lumel.level.probeAt(new THREE.Vector3(0, 1, 1));
+    return {normals.tolist()}.map(([x, y, z]) => probe.sh.getIrradianceAt(new THREE.Vector3(x, z, -y), new THREE.Vector3()).toArray());
+    """
+    assert (
+        error(np.array(in_browser(tmp_path, script)[1]) / np.pi, cycles_light([(0, -1, 1)] * 6, normals, samples=4096))
+        < 0.06
+    )
