@@ -123,7 +123,7 @@ def _openness(sheet: Sheet, lighting: Lighting, distance: float) -> Array:
     def sample(texels: Array, start: int) -> Array:
         rays = hemisphere_rays(lighting.samples, sheet.anchors.take(texels), _OCCLUSION_RAYS, start, distance)
         if lighting.tracer.has_filters:
-            shut = first_surfaces(lighting.tracer, rays, start, coherent=True)[0]["instance"] >= 0
+            shut = first_surfaces(lighting.tracer, rays, start)[0]["instance"] >= 0
         else:
             shut = lighting.tracer.blocked(rays, coherent=True)
         return 1 - np.bincount(rays["owner"], shut, len(texels)) / _OCCLUSION_RAYS

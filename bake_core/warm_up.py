@@ -6,7 +6,7 @@ import numpy as np
 from numba.core import event
 
 from .pipeline import bake
-from .scene import Instance, Lamp, Mesh, Receiver, Scene, Shape, Skin, Sky
+from .scene import TRANSMITTANCE, Instance, Lamp, Mesh, Receiver, Scene, Shape, Skin, Sky
 from .settings import Settings
 
 
@@ -16,6 +16,7 @@ def _corner_of_a_room() -> Scene:
     normals = np.repeat(np.eye(3, dtype=np.float32)[::-1], 3, 0)
     mesh = Mesh(positions, corners, normals, np.arange(9, dtype=np.int32).reshape(3, 3), np.arange(3, dtype=np.int32))
     skin, swatch = Skin(np.zeros(3, np.int32), np.zeros((0, 3, 2), np.float32)), np.zeros((1, 1, 3, 3), np.float32)
+    swatch[0, 0, TRANSMITTANCE] = 0.5
     lamp = Lamp("", Shape.SUN, np.eye(4), np.ones(3))
     sky, links = Sky(np.zeros((1, 1, 3), np.float32)), np.array([[True, True], [False, False]])
     return Scene([mesh], [skin], [swatch], [Instance("", 0, 0, np.eye(4))], [Receiver(0)], [lamp], sky, links)

@@ -5,7 +5,7 @@ import shutil
 import sys
 import threading
 import time
-import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,23 +20,25 @@ def serve(folder: str, embree_path: str) -> None:
     inbox, outbox = Mailbox(Path(folder), "request"), Mailbox(Path(folder), "reply")
     doorbell = threading.Event()
     threading.Thread(target=_watch_parent, args=(folder, doorbell), daemon=True).start()
-    try:
-        failure = _load_engine(embree_path, outbox)
-    except BakeError as error:
-        failure = error
+    failure = _attempt(_load_engine, embree_path, outbox)
     while doorbell.wait():
         doorbell.clear()
         for request in inbox.receive():
-            try:
-                outbox.send(failure or _answer(request, embree_path, inbox, outbox, doorbell))
-            except BakeError as error:
-                outbox.send(error)
-            except MemoryError:
-                outbox.send(BakeError("The bake ran out of memory. Lower the size, or bake fewer objects at a time."))
-            except OSError as error:
-                outbox.send(BakeError(f"The bake failed: {error}. Check that {folder} has free space."))
-            except Exception:
-                outbox.send(BakeError(f"Lumel has a fault. Please report it with this text:\n{traceback.format_exc()}"))
+            outbox.send(failure or _attempt(_answer, request, embree_path, inbox, outbox, doorbell))
+
+
+def _attempt(work: Callable[..., object], *arguments: object) -> object:
+    """What the work returns, or the error to show for it."""
+    try:
+        return work(*arguments)
+    except BakeError as error:
+        return error
+    except MemoryError:
+        return BakeError("The bake ran out of memory. Lower the size, or bake fewer objects at a time.")
+    except OSError as error:
+        return BakeError(f"The bake failed: {error}. Check that the disk has free space.")
+    except Exception:
+        return BakeError.unexpected()
 
 
 def _watch_parent(folder: str, doorbell: threading.Event) -> None:
@@ -46,22 +48,21 @@ def _watch_parent(folder: str, doorbell: threading.Event) -> None:
     os._exit(0)
 
 
-def _load_engine(embree_path: str, outbox: Mailbox) -> BakeError | None:
+def _load_engine(embree_path: str, outbox: Mailbox) -> None:
     """Done at once, while Blender is still reading the scene."""
     try:
         import numba  # noqa: F401
     except (ImportError, OSError) as error:
-        return BakeError(
+        raise BakeError(
             f"Numba could not be loaded ({error}). Install Lumel from its zip for this platform, which includes Numba, "
             f"or run: {sys.executable} -m pip install numba"
-        )
+        ) from error
     from .jit import use_own_cache
 
     use_own_cache()
     from .warm_up import warm_up
 
     warm_up(embree_path, lambda: outbox.send(Progress("Compiling", 0.0, compiling=True)))
-    return None
 
 
 def _answer(request: Any, embree_path: str, inbox: Mailbox, outbox: Mailbox, doorbell: threading.Event) -> object:

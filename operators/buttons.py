@@ -128,7 +128,7 @@ class LUMEL_OT_select(bpy.types.Operator):
 
     @classmethod
     def description(cls, context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
-        return f"{properties.message}.\nClick to select the object" if properties.name else properties.message
+        return f"{properties.message}.\nClick to select the object"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         objects = context.view_layer.objects

@@ -24,8 +24,8 @@ class Paint(NamedTuple):
 
     color: tuple[float, ...]
     emission: tuple[float, ...] = (0, 0, 0, 0)
-    image: bpy.types.Image | None = None
-    normal_map: bpy.types.Image | None = None
+    texture: bpy.types.Node | None = None
+    normal_map: bpy.types.Node | None = None
     is_glass: bool = False
 
 
@@ -40,9 +40,9 @@ def paint_of(material: bpy.types.Material | None) -> Paint:
     if shader is None:
         return Paint(tuple(material.diffuse_color) if material else (DEFAULT_ALBEDO,) * 4)
 
-    def first_image(socket: Any, formula: Formula = closure_colors) -> bpy.types.Image | None:
+    def first_image(socket: Any, formula: Formula = closure_colors) -> bpy.types.Node | None:
         nodes = (output.node for output in upstream(socket, formula))
-        return next((node.image for node in nodes if node.type == "TEX_IMAGE" and not lacks_image(node)), None)
+        return next((node for node in nodes if node.type == "TEX_IMAGE" and not lacks_image(node)), None)
 
     image = first_image(shader.inputs[0])
     colors = closure_colors(shader, lambda s: 1.0 if image and s == shader.inputs[0] else socket_value(s))

@@ -31,14 +31,15 @@ def _replaced(*_: object) -> None:
 
 
 @persistent
-def _loading(*_: object) -> None:
+def _rewound(*_: object) -> None:
+    """After an undo too, the last bake's figures may be of a bake that is gone."""
     _replaced()
     activity.summary, activity.error = None, ""
 
 
 _HANDLERS = (
-    ("depsgraph_update_post", _updated), ("undo_pre", _replaced), ("redo_pre", _replaced),
-    ("frame_change_post", _replaced), ("load_pre", _loading),
+    ("depsgraph_update_post", _updated), ("undo_pre", _rewound), ("redo_pre", _replaced),
+    ("frame_change_post", _replaced), ("load_pre", _rewound),
 )  # fmt: skip
 
 

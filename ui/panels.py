@@ -12,8 +12,8 @@ from ..operators.record import owner_behind
 from ..operators.staleness import stale_objects
 from .live_mode import state
 
-_MOST_LISTED = 12
-_CHARACTER_WIDTH = 6.6  # pixels, at a scale of 1
+_MOST_LISTED = 8
+_CHARACTER_WIDTH = 6.0  # pixels, at a scale of 1
 
 
 def _wrapped(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, icon: str = "NONE") -> None:
@@ -27,10 +27,7 @@ def _wrapped(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, 
 def _draw_progress(layout: bpy.types.UILayout, context: bpy.types.Context, job: Job) -> None:
     stage, done, compiling = job.progress
     left = job.seconds_left()
-    row = layout.row(align=True)
-    row.scale_y = 1.5
-    row.progress(factor=done, text=stage if left is None else f"{stage}, {left + 0.5:.0f} s left")
-    row.operator("lumel.cancel", text="", icon="X")
+    layout.progress(factor=done, text=stage if left is None else f"{stage}, {left + 0.5:.0f} s left")
     if compiling:
         _wrapped(layout, context, COMPILING, "INFO")
 
@@ -49,13 +46,13 @@ def _draw_summary(layout: bpy.types.UILayout, summary: Summary) -> None:
         row.label(text=value)
 
 
-def _draw_notices(layout: bpy.types.UILayout, notices: list[Notice]) -> None:
+def _draw_notices(layout: bpy.types.UILayout, context: bpy.types.Context, notices: list[Notice]) -> None:
     column = layout.column(align=True)
     for notice in notices[:_MOST_LISTED]:
-        row = column.row()
-        row.alignment = "LEFT"
-        button = row.operator("lumel.select", text=str(notice), icon="ERROR", emboss=False, translate=False)
-        button.name, button.message = notice.object, str(notice)
+        if notice.object:
+            button = column.operator("lumel.select", text=notice.object, icon="ERROR", translate=False)
+            button.name, button.message = notice.object, str(notice)
+        _wrapped(column, context, notice.message, "NONE" if notice.object else "ERROR")
     if len(notices) > _MOST_LISTED:
         column.label(text=f"and {len(notices) - _MOST_LISTED} more")
 
@@ -78,11 +75,12 @@ class LUMEL_PT_main(_Panel, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, manager = self.layout, context.window_manager
+        row = layout.row()
+        row.scale_y = 1.5
         if activity.job:
+            row.operator("lumel.cancel", icon="X")
             _draw_progress(layout, context, activity.job)
         else:
-            row = layout.row()
-            row.scale_y = 1.5
             row.operator("lumel.bake", icon="RENDER_STILL")
         column = self.column()
         column.prop(context.scene.lumel, "quality")
@@ -104,7 +102,7 @@ class LUMEL_PT_main(_Panel, bpy.types.Panel):
         if activity.summary:
             _draw_summary(layout, activity.summary)
         stale = [Notice(obj.name, "is stale: it changed after its bake") for obj in stale_objects(context)]
-        _draw_notices(layout, stale + (activity.summary.notices if activity.summary else []))
+        _draw_notices(layout, context, stale + (activity.summary.notices if activity.summary else []))
         row = layout.row(align=True)
         row.operator("lumel.show_atlas", icon="IMAGE")
         row.operator("lumel.clear", icon="TRASH")

@@ -8,12 +8,14 @@ import gpu
 import numpy as np
 from bpy.props import EnumProperty
 from gpu_extras.batch import batch_for_shader
+from mathutils import Matrix
 
 from ..bake_core.harmonics import basis
 from ..bake_core.result import HARMONICS, LIGHT
 from ..operators.activity import redraw
 from ..operators.live import Live
 from ..operators.read.meshes import material_indices, read_mesh, uv_map, viewport_mesh
+from ..operators.read.parts import Part
 from ..operators.record import color_layer, images_of, lightmap_uvs, record_of, vertex_light
 from ..operators.write.probes import stored_probes
 from . import shader as features
@@ -28,6 +30,7 @@ _MODES = (
     ("CHECKER", "Texels", "A checker of the lightmap's texels"),
 )
 _DEPTH_BIAS = 2e-5  # puts the overlay in front of the same faces in Blender's own drawing
+_OUTLINE = Paint((0, 0, 0, 1), emission=(0.9, 0.25, 0.02, 1))
 _PROBE_PIXELS = 9
 
 _cache: dict[Any, Any] = {}  # batches by an object's session_uid, and the live frame's texture
@@ -39,6 +42,7 @@ class _Item(NamedTuple):
     batches: dict[int, gpu.types.GPUBatch]
     materials: list[bpy.types.Material | None]
     textures: dict[str, gpu.types.GPUTexture]  # by layer
+    selected: bool
 
 
 def forget(changed: set[int] | None = None) -> None:
@@ -68,7 +72,9 @@ def _baked_items(context: bpy.types.Context) -> Iterator[_Item]:
         if record_of(obj) and obj.mode == "OBJECT" and (images_of(obj) or color_layer(obj)):
             textures = {name: gpu.texture.from_image(image) for name, image in images_of(obj).items()}
             materials = [slot.material for slot in obj.material_slots]
-            yield _Item(_kept(obj.session_uid, None, lambda obj=obj: batches(obj)), materials, textures)
+            yield _Item(
+                _kept(obj.session_uid, None, lambda obj=obj: batches(obj)), materials, textures, obj.select_get()
+            )
 
 
 def _live_items(live: Live) -> Iterator[_Item]:
@@ -76,19 +82,17 @@ def _live_items(live: Live) -> Iterator[_Item]:
     light, found = live.frame.light, live.reading.found
     textures = {LIGHT: _kept("live frame", light, lambda: texture_of(light))}
 
-    def batches() -> list[tuple[dict[int, gpu.types.GPUBatch], list[bpy.types.Material | None]]]:
+    def batches() -> list[tuple[dict[int, gpu.types.GPUBatch], Part]]:
         made = []
         for number, uvs in live.uvs.items():
             part = found.parts[number]
             geometry = found.geometries[part.geometry]
             inputs = {"lightmap_uv": uvs, "uv": geometry.inputs.get(("uv", ""))}
-            made.append(
-                (batches_of(geometry.mesh, live.matrices[number], geometry.slots, inputs), list(part.materials))
-            )
+            made.append((batches_of(geometry.mesh, live.matrices[number], geometry.slots, inputs), part))
         return made
 
-    for part_batches, materials in _kept("live batches", live.matrices, batches):
-        yield _Item(part_batches, materials, textures)
+    for part_batches, part in _kept("live batches", live.matrices, batches):
+        yield _Item(part_batches, list(part.materials), textures, part.owner.select_get())
 
 
 def _draw() -> None:
@@ -106,7 +110,10 @@ def _draw() -> None:
     gpu.state.depth_test_set("LESS_EQUAL")
     gpu.state.depth_mask_set(True)
     layer, paints = manager.lumel_layer if mode == "LIGHT" else LIGHT, dict[object, Paint]()
-    for item in _live_items(live) if live and is_live else _baked_items(context):
+    items = _live_items(live) if live and is_live else _baked_items(context)
+    for item in sorted(items, key=lambda item: item.selected):
+        if item.selected and context.space_data.overlay.show_overlays:
+            _draw_outline(context, shader, item, blank)
         for slot, batch in item.batches.items():
             material = (
                 item.materials[min(slot, len(item.materials) - 1)] if item.materials and mode == "TEXTURED" else None
@@ -125,14 +132,27 @@ def _draw() -> None:
     gpu.state.depth_mask_set(False)
 
 
+def _draw_outline(context: bpy.types.Context, shader: gpu.types.GPUShader, item: _Item, blank: Any) -> None:
+    """The preview covers Blender's own outline. This one is the object, drawn a little to each side."""
+    to_clip, region = context.region_data.perspective_matrix, context.region
+    _set_inputs(shader, {}, LIGHT, _OUTLINE, blank, checker=False)
+    gpu.state.depth_mask_set(False)
+    for x, y in ((-3, -3), (3, -3), (-3, 3), (3, 3)):
+        shader.uniform_float("to_clip", Matrix.Translation((x / region.width, y / region.height, 0)) @ to_clip)
+        for batch in item.batches.values():
+            batch.draw(shader)
+    shader.uniform_float("to_clip", to_clip)
+    gpu.state.depth_mask_set(True)
+
+
 def _set_inputs(
     shader: gpu.types.GPUShader, textures: dict[str, Any], layer: str, paint: Paint, blank: Any, checker: bool
 ) -> None:
     bumpy = paint.normal_map is not None and HARMONICS[1] in textures
     samplers = {
         "lightmap": textures.get(layer) or textures.get(LIGHT),
-        "base_color": paint.image and gpu.texture.from_image(paint.image),
-        "normal_map": bumpy and gpu.texture.from_image(paint.normal_map),
+        "base_color": paint.texture and gpu.texture.from_image(paint.texture.image),
+        "normal_map": bumpy and paint.normal_map and gpu.texture.from_image(paint.normal_map.image),
         **{name: textures.get(name) for name in HARMONICS[1:]},
     }
     for name, texture in samplers.items():
@@ -140,7 +160,8 @@ def _set_inputs(
     shader.uniform_float("color", paint.color)
     shader.uniform_float("emission", paint.emission)
     on_atlas = (features.LIGHTMAP | features.CHECKER * checker) * bool(textures)
-    shader.uniform_int("features", on_atlas | features.TEXTURE * bool(paint.image) | features.NORMAL_MAP * bumpy)
+    textured = features.TEXTURE | features.NEAREST * (paint.texture.interpolation == "Closest") if paint.texture else 0
+    shader.uniform_int("features", on_atlas | textured | features.NORMAL_MAP * bumpy)
 
 
 def _draw_probes(scene: bpy.types.Scene) -> None:

@@ -5,7 +5,7 @@ from functools import cache
 import gpu
 
 # Bits of its `features`.
-LIGHTMAP, TEXTURE, CHECKER, NORMAL_MAP = 1, 2, 4, 8
+LIGHTMAP, TEXTURE, CHECKER, NORMAL_MAP, NEAREST = 1, 2, 4, 8, 16
 
 _VERTEX = """
 void main() {
@@ -32,16 +32,22 @@ vec3 tilt() {
   vec3 t = (dx * dv.y - dy * du.y) * side, b = (dy * du.x - dx * dv.x) * side;
   vec3 mapped = texture(normal_map, texture_uv).xyz * 2.0 - 1.0;
   if (side == 0.0) return vec3(0.0);
-  return normalize(mapped.x * normalize(t - n * dot(n, t)) + mapped.y * normalize(b - n * dot(n, b)) + mapped.z * n) - n;
+  t = normalize(t - n * dot(n, t));
+  b = normalize(b - n * dot(n, b));
+  return normalize(mapped.x * t + mapped.y * b + mapped.z * n) - n;
 }
 
 void main() {
   vec3 arriving = (features & 1) != 0 ? bilinear(lightmap) : vertex_light;
   if ((features & 8) != 0) {
     vec3 change = tilt();
-    arriving = max(arriving + bilinear(sh_x) * change.x + bilinear(sh_y) * change.y + bilinear(sh_z) * change.z, vec3(0.0));
+    arriving += bilinear(sh_x) * change.x + bilinear(sh_y) * change.y + bilinear(sh_z) * change.z;
+    arriving = max(arriving, vec3(0.0));
   }
   vec4 surface = (features & 2) != 0 ? texture(base_color, texture_uv) : vec4(1.0);
+  if ((features & 16) != 0) {
+    surface = texelFetch(base_color, ivec2(fract(texture_uv) * vec2(textureSize(base_color, 0))), 0);
+  }
   if (surface.a < 0.5) discard;
   if ((features & 4) != 0) {
     ivec2 texel = ivec2(floor(atlas_uv * vec2(textureSize(lightmap, 0))));

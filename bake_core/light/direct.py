@@ -47,8 +47,7 @@ def add_direct_light(
     rays, cargo = rays[:count], cargo[:count]
     blocked = tracer.blocked(rays, BLOCKERS, coherent=True)
     if tracer.has_filters:
-        rays["reach"][blocked] = -1
-        cargo["light"] *= filter_shadows(tracer, rays, cargo["blockers"])
+        filter_shadows(tracer, rays, blocked, cargo["blockers"], cargo["light"])
     _deliver(points, rays, cargo, blocked, light)
 
 

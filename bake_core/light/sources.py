@@ -11,8 +11,8 @@ from ..trace.rays import HIT
 from .shapes import LIGHT, NO_CONE
 
 _NARROWEST_SPREAD = 1e-3  # half angle that stands for a parallel beam
-_PIECE_PIXELS = 4  # a textured emitter is cut into pieces about this many swatch pixels across
-_PIECES = 1 << 17  # at most, for one instance
+_PIECE_PIXELS = 6  # a textured emitter is cut into pieces about this many swatch pixels across
+_PIECES = 1 << 13  # at most, for one instance
 
 
 def _emitting_triangles(scene: Scene) -> dict[int, Array]:

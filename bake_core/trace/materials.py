@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from ..jit import Record, helper, kernel
 from ..pool import starts_of
 from ..sampling import fraction
 from ..scene import Array, Scene
+from ..vectors import load, store
 
 
 class Materials(NamedTuple):
@@ -42,20 +43,23 @@ class Materials(NamedTuple):
         return colors
 
 
+@helper
+def pixel_at(materials: Materials, hit: Record) -> int:
+    swatch = materials.swatch[materials.first_triangle[hit.instance] + hit.triangle]
+    height, width = materials.sizes[swatch, 0], materials.sizes[swatch, 1]
+    pixel = materials.first_pixel[swatch]
+    if height * width > 1:
+        uvs = materials.uvs[materials.first_uv[hit.instance] + hit.triangle]
+        x = fraction(uvs[0, 0] + hit.u * (uvs[1, 0] - uvs[0, 0]) + hit.v * (uvs[2, 0] - uvs[0, 0]))
+        y = fraction(uvs[0, 1] + hit.u * (uvs[1, 1] - uvs[0, 1]) + hit.v * (uvs[2, 1] - uvs[0, 1]))
+        pixel += min(int(y * height), height - 1) * width + min(int(x * width), width - 1)
+    return pixel
+
+
 @kernel
 def _look_up(materials: Materials, hits: Array, colors: Array) -> None:
     for index in range(len(hits)):
-        hit = hits[index]
-        if hit.instance < 0:
-            continue
-        swatch = materials.swatch[materials.first_triangle[hit.instance] + hit.triangle]
-        height, width = materials.sizes[swatch, 0], materials.sizes[swatch, 1]
-        pixel = materials.first_pixel[swatch]
-        if height * width > 1:
-            uvs = materials.uvs[materials.first_uv[hit.instance] + hit.triangle]
-            x = fraction(uvs[0, 0] + hit.u * (uvs[1, 0] - uvs[0, 0]) + hit.v * (uvs[2, 0] - uvs[0, 0]))
-            y = fraction(uvs[0, 1] + hit.u * (uvs[1, 1] - uvs[0, 1]) + hit.v * (uvs[2, 1] - uvs[0, 1]))
-            pixel += min(int(y * height), height - 1) * width + min(int(x * width), width - 1)
-        for color in range(3):
-            for channel in range(3):
-                colors[index, color, channel] = materials.pixels[pixel, color, channel]
+        if hits[index].instance >= 0:
+            pixel = pixel_at(materials, hits[index])
+            for color in range(3):
+                store(colors[index, color], load(materials.pixels[pixel, color]))

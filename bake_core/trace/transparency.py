@@ -1,69 +1,112 @@
-"""Rays that pass through alpha-cut and glass faces."""
+"""Rays that pass through alpha-cut and glass faces, one layer at a time."""
 
 import numpy as np
 
+from ..jit import Record, helper, kernel
+from ..sampling import uniform
 from ..scene import TRANSMITTANCE, Array
-from .rays import ROUNDING
+from ..vectors import along, dot, load, mul, scale, store
+from .materials import Materials, pixel_at
+from .rays import ROUNDING, aim
 from .tracer import FILTERS, SURFACES, Tracer
 
 _MAX_LAYERS = 256
 _NEGLIGIBLE = 1e-7
 
 
-def _continued(tracer: Tracer, rays: Array, hits: Array) -> tuple[Array, Array]:
-    """The same rays from just past their hits, and how far each moved."""
-    cosine = np.abs((hits["normal"] * rays["direction"]).sum(1))
-    step = hits["distance"] * (1 + ROUNDING) + tracer.margins[hits["instance"]] / np.maximum(cosine, 0.01)
-    rays["origin"] += rays["direction"] * step[:, None]
-    rays["reach"] -= step
-    return rays, step
+def _numbered(rays: Array, chosen: Array) -> Array:
+    """Copies of some rays, each owned by its original."""
+    copies = rays.take(chosen)
+    copies["owner"] = chosen
+    return copies
 
 
-def filter_shadows(tracer: Tracer, rays: Array, blocker_sets: Array) -> Array:
-    """(rays, 3): the share of light that the filtering faces along each ray let through."""
-    passed = np.ones((len(rays), 3), np.float32)
-    active = np.arange(len(rays))
-    for _ in range(_MAX_LAYERS):
-        hits = tracer.closest(rays, FILTERS, coherent=True)
-        stopped = np.flatnonzero(hits["instance"] >= 0)
-        if not len(stopped):
-            return passed
-        active, rays, hits = active[stopped], rays.take(stopped), hits.take(stopped)
-        counts = tracer.link_sets[blocker_sets[active], hits["instance"]]
-        passed[active] *= np.where(counts[:, None], tracer.materials.at(hits)[:, TRANSMITTANCE], 1)
-        rays, _ = _continued(tracer, rays, hits)
-        rays["reach"][passed[active].sum(1) < _NEGLIGIBLE] = -1
-    passed[active] = 0
-    return passed
+@helper
+def _continue(ray: Record, hit: Record, margins: Array, onward: Record) -> float:
+    """Aim `onward` along the ray, from just past its hit. Returns how far that is from the ray's start."""
+    direction = load(ray.direction)
+    step = hit.distance * (1 + ROUNDING) + margins[hit.instance] / max(abs(dot(load(hit.normal), direction)), 0.01)
+    aim(onward, along(load(ray.origin), direction, step), direction, ray.reach - step, np.int64(ray.owner))
+    return step
+
+
+def filter_shadows(tracer: Tracer, rays: Array, blocked: Array, blocker_sets: Array, light: Array) -> None:
+    """Multiply the (rays, 3) light of those that are not blocked by what the filtering faces on the way let through."""
+    rays = _numbered(rays, np.flatnonzero(~blocked))
+    for layer in range(_MAX_LAYERS):
+        hits = tracer.closest(rays, FILTERS, coherent=not layer)
+        rays = rays[: _filter(tracer.materials, tracer.margins, tracer.link_sets, blocker_sets, rays, hits, light)]
+        if not len(rays):
+            return
+    light[rays["owner"]] = 0
+
+
+@kernel
+def _filter(
+    materials: Materials, margins: Array, link_sets: Array, blocker_sets: Array, rays: Array, hits: Array, light: Array
+) -> int:
+    count = 0
+    for index in range(len(rays)):
+        ray, hit = rays[index], hits[index]
+        if hit.instance < 0:
+            continue
+        if link_sets[blocker_sets[ray.owner], hit.instance]:
+            passed = load(materials.pixels[pixel_at(materials, hit), TRANSMITTANCE])
+            store(light[ray.owner], mul(load(light[ray.owner]), passed))
+            if passed[0] + passed[1] + passed[2] < _NEGLIGIBLE:
+                continue
+        _continue(ray, hit, margins, rays[count])
+        count += 1
+    return count
 
 
 def pass_chance(colors: Array) -> Array:
     """How often a bounce ray goes through a surface, rather than stopping on it."""
-    return colors[:, TRANSMITTANCE].mean(1)
+    return colors[:, TRANSMITTANCE] @ np.full(3, 1 / 3, np.float32)
 
 
-def first_surfaces(tracer: Tracer, rays: Array, seed: int, coherent: bool = False) -> tuple[Array, Array]:
+def first_surfaces(tracer: Tracer, rays: Array, seed: int) -> tuple[Array, Array]:
     """Where each ray stops, passing see-through faces at random, and the (rays, 3) tint that it takes on.
 
     The tints are empty if the scene has no such faces.
     """
-    hits = tracer.closest(rays, SURFACES, coherent)
+    hits = tracer.closest(rays, SURFACES)
     tints = np.ones((len(rays) * tracer.has_filters, 3), np.float32)
     if not tracer.has_filters:
         return hits, tints
-    random = np.random.default_rng(seed)
-    active, latest, travelled = np.arange(len(rays)), hits, np.zeros(len(rays), np.float32)
-    for _ in range(_MAX_LAYERS):
-        colors = tracer.materials.at(latest)
-        chance = pass_chance(colors)
-        passing = np.flatnonzero(random.random(len(active)) < chance)
-        if not len(passing):
+    chosen = np.flatnonzero(hits["instance"] >= 0)
+    rays, latest, travelled = _numbered(rays, chosen), hits.take(chosen), np.zeros(len(hits))
+    for layer in range(_MAX_LAYERS):
+        key = 1021 * seed + (layer << 23)
+        rays = rays[: _pass_or_stop(tracer.materials, tracer.margins, key, rays, latest, travelled, hits, tints)]
+        if not len(rays):
             break
-        active = active[passing]
-        tints[active] *= colors[passing, TRANSMITTANCE] / chance[passing, None]
-        rays, step = _continued(tracer, rays.take(passing), latest.take(passing))
-        travelled[active] += step
         latest = tracer.closest(rays, SURFACES)
-        hits[active] = latest
-        hits["distance"][active] += travelled[active]
     return hits, tints
+
+
+@kernel
+def _pass_or_stop(
+    materials: Materials,
+    margins: Array,
+    key: int,
+    rays: Array,
+    latest: Array,
+    travelled: Array,
+    hits: Array,
+    tints: Array,
+) -> int:
+    count = 0
+    for index in range(len(rays)):
+        hit, owner = latest[index], rays[index].owner
+        hits[owner] = hit
+        hits[owner].distance += travelled[owner]
+        if hit.instance < 0:
+            continue
+        passed = load(materials.pixels[pixel_at(materials, hit), TRANSMITTANCE])
+        chance = (passed[0] + passed[1] + passed[2]) / 3
+        if uniform(key + owner) < chance:
+            store(tints[owner], mul(load(tints[owner]), scale(passed, 1 / chance)))
+            travelled[owner] += _continue(rays[index], hit, margins, rays[count])
+            count += 1
+    return count

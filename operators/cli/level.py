@@ -1,10 +1,12 @@
 """Baking one file, in this process's Blender."""
 
 import glob
+import io
 import json
 import re
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -129,7 +131,7 @@ def _set_sky(scene: bpy.types.Scene, strength: float) -> None:
 
 def _save(path: Path) -> None:
     try:
-        with replacing(path) as draft:
+        with replacing(path) as draft, redirect_stdout(io.StringIO()):  # Blender would name the draft
             bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=True)
     except (RuntimeError, OSError) as error:
         raise BakeError(f"Could not write {path}: {str(error).strip()}") from error

@@ -6,7 +6,6 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
@@ -90,10 +89,7 @@ def _here(levels: list[Level], scheduler: str, quiet: bool, new_worker: Callable
                 except (BakeError, OSError) as error:
                     entry = {"status": "failed", "error": str(error)}
                 except Exception:
-                    entry = {
-                        "status": "failed",
-                        "error": f"Lumel has a fault. Please report it with this text:\n{traceback.format_exc()}",
-                    }
+                    entry = {"status": "failed", "error": str(BakeError.unexpected())}
                 bar.close()
                 yield level, entry
 

@@ -1,5 +1,7 @@
 """Temporary Blender data, and Cycles bakes made with it. The artist's own data is only ever copied."""
 
+import io
+from contextlib import redirect_stdout
 from typing import Any
 
 import bpy
@@ -80,8 +82,12 @@ class Scratch:
 
 
 def run_bake(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, target: bpy.types.Object, /, **options: Any) -> None:
+    """Silently: Blender would tell the user to save an image that is about to be removed."""
     scene.collection.objects.link(target)
     chosen = {"active_object": target, "selected_objects": [target], "selected_editable_objects": [target]}
-    with bpy.context.temp_override(scene=scene, view_layer=layer, object=target, **chosen):
+    with (
+        bpy.context.temp_override(scene=scene, view_layer=layer, object=target, **chosen),
+        redirect_stdout(io.StringIO()),
+    ):
         bpy.ops.object.bake(use_selected_to_active=False, save_mode="INTERNAL", **options)
     scene.collection.objects.unlink(target)

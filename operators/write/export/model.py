@@ -9,6 +9,7 @@ import numpy as np
 from ....bake_core.scene import Array
 from ...arrays import read_array, write_array
 from ...modifier import FIRST_UV_LAYER, input_of, our_modifiers, set_inputs
+from ...read.closures import DEFAULT_ALBEDO
 from ...read.looks import look_of
 from ...read.meshes import viewport_mesh
 from ...read.scratch import NAME, Scratch
@@ -22,7 +23,8 @@ Dress = Callable[[Scratch, bpy.types.Material | None, bpy.types.Image], tuple[bp
 def material_copy(scratch: Scratch, material: bpy.types.Material | None) -> bpy.types.Material:
     if material:
         return scratch.keep(material.copy())
-    copy, _ = scratch.material("ShaderNodeBsdfPrincipled", (0.8, 0.8, 0.8, 1))
+    copy, shader = scratch.material("ShaderNodeBsdfPrincipled", (DEFAULT_ALBEDO,) * 3 + (1,))
+    shader.inputs["Specular IOR Level"].default_value = 0
     return copy
 
 
