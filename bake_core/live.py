@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 
@@ -176,7 +177,7 @@ class LiveSession:
 
 def run_live(
     request: LiveRequest, embree_path: str, inbox: Mailbox, outbox: Mailbox, doorbell: threading.Event
-) -> None:
+) -> NoReturn:
     """Runs until the worker is stopped."""
     session = LiveSession(request, embree_path, outbox.send, inbox.has_mail)
     while True:

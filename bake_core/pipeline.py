@@ -1,5 +1,6 @@
 """The stages of a bake, in order."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from .layers import Recipe, SheetBaker, masked_lamps
 from .light.lighting import Bounce, Lighting
 from .light.radiosity import solve_bounce
 from .light.sources import light_groups
+from .limits import check_memory
 from .pool import Pool, Report
 from .post.dilate import BURIED, EMPTY, LIT, dilate
 from .post.seams import close_seams, find_seams
@@ -85,7 +87,7 @@ def bake(
             baked = _bake_atlas(_for_vertices(job, embree_path) if by_vertex else job, grid)
             result.notices.extend(baked.notices)
             with pool.stage("Finishing", 0):
-                outputs = _fit_vertices(job, baked) if by_vertex else _mapped(job, baked)
+                outputs: Sequence[Mapped | Colored] = _fit_vertices(job, baked) if by_vertex else _mapped(job, baked)
             for number, output in zip(kind.numbers, outputs, strict=True):
                 result.receivers[number] = output
             if not by_vertex:
@@ -99,6 +101,7 @@ def bake(
 
 def _bake_atlas(job: _Job, grid: ProbeGrid | None) -> _Baked:
     pool, scene, settings, surface, tracer, _, share = job
+    check_memory(len(surface.areas), settings.size**2)
     lighting = Lighting.of(scene, tracer, settings.seed)
     with pool.stage("Laying out", 0.12 * share):
         atlas = Atlas(surface, lay_out(pool, scene, surface, lighting, settings))
@@ -120,6 +123,7 @@ def _bake_atlas(job: _Job, grid: ProbeGrid | None) -> _Baked:
         scene, settings, QUALITIES[settings.quality].for_atlas(atlas.count), surface, atlas.layout.charts.uvs, bounces
     )
     baker = SheetBaker(recipe, tracer)
+    check_memory(len(surface.areas), atlas.count, baker.width)
     values, (owned, buried) = np.zeros((atlas.count, baker.width), np.float32), np.zeros((2, atlas.count), np.bool_)
     baked = _Baked(atlas, values, baker.channels, owned, buried, lightings, list(atlas.layout.notices))
     for page in range(len(atlas.layout.sides)):
@@ -158,14 +162,14 @@ def _bake_page(job: _Job, baked: _Baked, recipe: Recipe, baker: SheetBaker, page
         coverage = cover_page(pool, job.surface, atlas.layout.charts, atlas.triangles_on(page), len(image))
         sheets, age = sheets_of(coverage, atlas.texel), np.full(image.shape[:2], EMPTY, np.uint8)
 
-        def keep(texels: Array, values: Array, buried: Array) -> None:
-            image[texels["y"], texels["x"]], age[texels["y"], texels["x"]] = values, np.where(buried, BURIED, LIT)
+        def keep(sheet: tuple[Array, Array], output: tuple[Array, Array]) -> None:
+            at = sheet[0]["y"], sheet[0]["x"]
+            image[at], age[at] = output[0], np.where(output[1], BURIED, LIT)
 
         if job.scheduler:
-            outputs = zip(bake_sheets(job.scheduler, recipe, sheets), sheets, strict=True)
-            pool.collect((keep(sheet[0], *output) for output, sheet in outputs), len(sheets), share=1)
+            pool.collect(map(keep, sheets, bake_sheets(job.scheduler, recipe, sheets)), len(sheets), share=1)
         else:
-            pool.map(lambda sheet: keep(sheet[0], *baker.bake(pool, *sheet)), sheets, share=1)
+            pool.map(lambda sheet: keep(sheet, baker.bake(pool, *sheet)), sheets, share=1)
     with pool.stage("Finishing", 0.03 * share):
         atlas.view(baked.buried, page)[:], atlas.view(baked.owned, page)[:] = age == BURIED, coverage.owner != NO_CHART
         dilate(pool, image, age, coverage.owner, job.settings.padding)

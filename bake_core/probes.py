@@ -34,7 +34,7 @@ class ProbeGrid:
         self.spacing, self.origin, self.shape = (
             spacing,
             (low + high - (counts - 1) * spacing) / 2,
-            counts[::-1].astype(int),
+            tuple(counts[::-1].astype(int).tolist()),
         )
         self.positions = self.origin + spacing * np.indices(self.shape).reshape(3, -1)[::-1].T
         self.valid = np.concatenate(

@@ -18,10 +18,17 @@ from tests.support.measure import Shown, cycles_light, error, grid, pixels
 from .running import print_row, run_lumel
 
 MODES = (
-    ["--target=vertex"], ["--target=vertex", "--no-vertex-shadows"], ["--directional"], ["--bake-normal-maps"], ["--ao"],
-    ["--probes"], ["--light-groups"], ["--layout=per_face", "--face-size=8"], ["--export={}/game"],
+    ["--target=vertex"],
+    ["--target=vertex", "--no-vertex-shadows"],
+    ["--directional"],
+    ["--bake-normal-maps"],
+    ["--ao"],
+    ["--probes"],
+    ["--light-groups"],
+    ["--layout=per_face", "--face-size=8"],
+    ["--export={}/game"],
     ["--export={}/game", "--flatten"],
-)  # fmt: skip
+)
 
 
 def saved(folder: Path, make: Callable[[], object]) -> Path:

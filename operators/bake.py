@@ -22,6 +22,7 @@ class LUMEL_OT_bake(bpy.types.Operator):
 
     bl_idname, bl_label, bl_options = "lumel.bake", "Bake Lightmaps", {"UNDO"}
     __annotations__ = properties_of(Settings, "HIDDEN", "SKIP_SAVE")
+    _timer = None
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -95,7 +96,8 @@ class LUMEL_OT_bake(bpy.types.Operator):
             raise
 
     def _end(self) -> None:
-        if timer := vars(self).pop("_timer", None):
-            bpy.context.window_manager.event_timer_remove(timer)
+        if self._timer:
+            bpy.context.window_manager.event_timer_remove(self._timer)
+        self._timer = None
         activity.job = None
         redraw()

@@ -17,10 +17,11 @@ from .modes import object_mode
 from .read.earlier import with_earlier_bake
 from .read.scene import read_scene
 from .record import check_version, is_local
+from .targets import Plan
 from .worker_handle import Worker
 from .write.normal_maps import add_normal_detail
 from .write.probes import write_probes
-from .write.result import Plan, write_result
+from .write.result import write_result
 
 POLL_INTERVAL = 0.005  # seconds
 
@@ -61,8 +62,9 @@ class Job:
         corners = [
             len(scene.meshes[scene.instances[receiver.instance].mesh].corner_vertices) for receiver in scene.receivers
         ]
-        self._plan, self._notices = Plan(reading.targets, scene.receivers, corners, geometry, layout), reading.notices
-        self._masked = sorted(lamp.name for lamp in scene.lamps if lamp.masked)
+        masked = sorted(lamp.name for lamp in scene.lamps if lamp.masked)
+        self._plan = Plan(reading.targets, scene.receivers, corners, masked, geometry, layout)
+        self._notices = reading.notices
         worker.send(
             BakeRequest(
                 scene,
@@ -95,7 +97,7 @@ class Job:
     def finish(self, context: bpy.types.Context, result: Result) -> Summary:
         arrived, notices = time.perf_counter(), list(dict.fromkeys(self._notices + result.notices))
         with object_mode(context):
-            written = write_result(context, self._plan, result, notices, self._masked)
+            written = write_result(context, self._plan, result, notices)
             if self._settings.bake_normal_maps:
                 add_normal_detail(context, written)
             write_probes(context.scene, result.probes)

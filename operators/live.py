@@ -32,9 +32,8 @@ class Live:
         self.reading = read_scene(context, None, settings, by_face=False)
         context.view_layer.update()
         scene, found = self.reading.scene, self.reading.found
-        self._owners = {
-            item.owner: np.array(item.owner.matrix_world, np.float64) for item in (*found.parts, *found.lamps)
-        }
+        owners = [part.owner for part in found.parts] + [lamp.owner for lamp in found.lamps]
+        self._owners = {owner: np.array(owner.matrix_world, np.float64) for owner in owners}
         self._cast, self._view = _cast(context.view_layer), view
         self._lamps_changed = self._meshes_moved = False
         self._edited_at: float | None = None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import bpy
 
 from .modifier import our_modifiers
+from .record import is_local, is_stand_in
 
 
 @contextmanager
@@ -33,9 +34,11 @@ def object_mode(context: bpy.types.Context) -> Iterator[None]:
 
 
 @contextmanager
-def without_our_modifiers(objects: list[bpy.types.Object]) -> Iterator[None]:
+def without_our_modifiers(scene: bpy.types.Scene) -> Iterator[None]:
     """So that what is read is the artist's geometry alone."""
-    modifiers = [modifier for obj in objects for modifier in our_modifiers(obj)]
+    modifiers = [
+        modifier for obj in scene.objects if is_local(obj) and not is_stand_in(obj) for modifier in our_modifiers(obj)
+    ]
     states = [(modifier.show_render, modifier.show_viewport) for modifier in modifiers]
     for modifier in modifiers:
         modifier.show_render = modifier.show_viewport = False

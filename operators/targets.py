@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 import bpy
 
 from ..bake_core.errors import BakeError, Notice
+from ..bake_core.scene import Receiver
 from ..bake_core.settings import Settings
 from .attributes import blank_padding, free_name, our_attributes
 from .modifier import our_modifiers
@@ -18,8 +20,8 @@ _MOST_UV_LAYERS = 8
 _MODIFIABLE = ("MESH", "CURVE", "FONT", "SURFACE")
 # Modifiers that keep every corner and its attributes.
 _DEFORMING = {
-    "ARMATURE", "CAST", "CORRECTIVE_SMOOTH", "CURVE", "DISPLACE", "HOOK", "LAPLACIANDEFORM", "LAPLACIANSMOOTH", "LATTICE",
-    "MESH_DEFORM", "SHRINKWRAP", "SIMPLE_DEFORM", "SMOOTH", "SURFACE_DEFORM", "WARP", "WAVE", "COLLISION",
+    "ARMATURE", "CAST", "CORRECTIVE_SMOOTH", "CURVE", "DISPLACE", "HOOK", "LAPLACIANDEFORM", "LAPLACIANSMOOTH",
+    "LATTICE", "MESH_DEFORM", "SHRINKWRAP", "SIMPLE_DEFORM", "SMOOTH", "SURFACE_DEFORM", "WARP", "WAVE", "COLLISION",
 }  # fmt: skip
 
 
@@ -50,6 +52,17 @@ class Target:
         return self.artists_uvs == UV_LAYER and self.storage != Storage.STAND_INS
 
 
+class Plan(NamedTuple):
+    """What was read, that writing needs."""
+
+    targets: list[Target]
+    receivers: list[Receiver]
+    corners: list[int]  # of each receiver's mesh
+    masked: list[str]  # the lamp of each channel of the shadowmask
+    geometry: str  # digest of all that decides a layout
+    layout: str  # names the earlier layout, if that is kept
+
+
 def selected_objects(context: bpy.types.Context) -> list[bpy.types.Object] | None:
     """What the button bakes, or None for everything. A selected lamp or camera is no selection."""
     active = context.view_layer.objects.active
@@ -67,7 +80,7 @@ def choose_targets(
     for index, part in enumerate(parts):
         by_owner[part.owner].append(index)
     users = Counter(obj.data for obj in bpy.data.objects)
-    wanted, targets = set(by_owner if chosen is None else chosen), []
+    wanted, targets = set(bpy.context.view_layer.objects if chosen is None else chosen), []
     for owner, numbers in by_owner.items():
         if owner not in wanted or owner.lumel.role != "receive" or is_stand_in(owner):
             continue
@@ -75,7 +88,7 @@ def choose_targets(
             notices.append(
                 Notice(
                     owner.name,
-                    f"has {len(numbers):,} instances, over the {MOST_STAND_INS:,} that can get lightmaps, so it only casts",
+                    f"has over {MOST_STAND_INS:,} instances, too many for lightmaps, so it only casts",
                 )
             )
             continue

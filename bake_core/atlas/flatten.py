@@ -94,7 +94,7 @@ def _unroll(piece: Piece, labels: Array, triangles: Array, inner: Array, scratch
     while done < queued:
         triangle, done = scratch.queue[done], done + 1
         for edge in range(3 * triangle, 3 * triangle + 3):
-            vertex, twin = piece.vertices[edge], np.int64(piece.twins[edge])
+            vertex, twin = piece.vertices[edge], int(piece.twins[edge])
             if scratch.first_use[vertex] < 0 or labels[scratch.first_use[vertex] // 3] != labels[triangle]:
                 scratch.first_use[vertex] = edge
             scratch.unrolled[edge] = scratch.rigid[scratch.first_use[vertex]]

@@ -119,8 +119,8 @@ def _packed(
         # An object has one image, so its viewport version goes on the same page.
         objects = np.append(np.flatnonzero(surface.lies_on < 0), len(names))
         pages = [
-            (objects[start], *rest)
-            for start, *rest in fill_pages(pool, sizing, first_chart[objects], settings.size, LARGEST_PAGE)
+            (objects[start], side, fit)
+            for start, side, fit in fill_pages(pool, sizing, first_chart[objects], settings.size, LARGEST_PAGE)
         ]
         _check_texels(sum(side**2 for _, side, _ in pages), settings.size)
     else:

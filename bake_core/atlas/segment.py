@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..jit import helper, kernel
+from ..jit import Record, helper, kernel
 from ..scene import Array
 from ..trace.rays import VECTOR
 from ..vectors import Vec3, add, clamp, dot, facing, length, load, store, sub, unit
@@ -100,7 +100,7 @@ def _neighbours(piece: Piece, labels: Array, regions: Array) -> Array:
 
 
 @helper
-def _is_small(region: Array) -> bool:
+def _is_small(region: Record) -> bool:
     extent = length(sub(load(region.high), load(region.low)))
     return region.area < region.texel * max(_SLIVER_WIDTH * extent, _SMALL_AREA * region.texel)
 

@@ -49,7 +49,7 @@ def cover_page(pool: Pool, surface: Surface, charts: Charts, triangles: Array, s
         _rasterise(charts, near, band.start, band.stop, quarters, owner, contested, counts)
         return counts
 
-    first = starts_of(sum(pool.map(rasterise, spans(side, -(-side // _BANDS)))))
+    first = starts_of(np.sum(pool.map(rasterise, spans(side, -(-side // _BANDS))), axis=0))
     texels = np.empty(first[-1], TEXEL)
     _list_texels(quarters, owner, first[:-1].copy(), texels)
     return Coverage(texels, first, owner, contested)
@@ -156,7 +156,7 @@ def _place_in_texels(
         quarter, flip = 2 * (y > 0.5) + (x > 0.5), 0
         while texel.triangles[quarter ^ flip] < 0:  # mirror the offset into a quarter that the chart covers
             flip += 1
-        triangle = np.int64(texel.triangles[quarter ^ flip])
+        triangle = int(texel.triangles[quarter ^ flip])
         weights = nearest_weights(
             uvs[triangle], texel.x + (1 - x if flip & 1 else x), texel.y + (1 - y if flip & 2 else y)
         )

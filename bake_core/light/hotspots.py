@@ -66,7 +66,7 @@ def hot_lights(
     # A grid over the part of the anchor's plane that the leaf spans.
     axis = np.abs(normals).argmax(1)
     cells = (np.indices((_GRID, _GRID)).reshape(2, -1).T + np.random.default_rng(0).random((len(hot), 1, 2))) / _GRID
-    sideways = np.eye(3)[(axis[:, None] + [1, 2]) % 3]
+    sideways = np.eye(3).take(axis[:, None] + np.array([1, 2]), axis=0, mode="wrap")
     targets = corners[:, None] + cells @ sideways * sizes[:, None]
     off_plane = ((anchors["origin"][:, None] - targets) * normals[:, None]).sum(2) / normals[rows, axis, None]
     targets += off_plane[..., None] * np.eye(3)[axis, None]

@@ -153,7 +153,7 @@ def _propose(
             )
         find_leaves(patches.octree, keys[: stop - start], found[start:stop])
         for index in range(start, stop):
-            leaf = np.int64(found[index])
+            leaf = int(found[index])
             if leaf == NO_PATCH:
                 continue
             if table[leaf].size * blur[index] > 1:
@@ -173,7 +173,7 @@ def _try_next(table: Array, hidden: Array, checks: Array, found: Array) -> int:
     count = 0
     for index in range(len(hidden)):
         if hidden[index]:
-            owner = np.int64(checks[index].owner)
+            owner = int(checks[index].owner)
             found[owner] = table[found[owner]].next
             if found[owner] != NO_PATCH:
                 aim_between(checks[count], load(checks[index].origin), load(table[found[owner]].lookout), owner)

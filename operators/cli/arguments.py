@@ -50,9 +50,11 @@ def _add_settings(group: Any, declared: type[Declared]) -> None:
 def _parser() -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
     parser = argparse.ArgumentParser(prog="lumel", description="Bake lightmaps.")
     bake = parser.add_subparsers(dest="command", required=True).add_parser(
-        "bake", help="bake files", description="Bake every object that renders. A setting saved in a file replaces its default.",
+        "bake",
+        help="bake files",
+        description="Bake every object that renders. A setting saved in a file replaces its default.",
         epilog="Exit status: 0 if all files are done, 1 if any failed, 2 for wrong arguments, 130 if interrupted.",
-    )  # fmt: skip
+    )
     bake.add_argument("inputs", nargs="*", type=_path, metavar="IN", help=f"files to bake: {', '.join(INPUT_SUFFIXES)}")
     where = bake.add_mutually_exclusive_group()
     where.add_argument(

@@ -142,5 +142,6 @@ def _announce(level: Level, entry: dict[str, Any], quiet: bool) -> None:
                 else ""
             )
             print(
-                f"{name}: baked {entry['objects']} object(s) in {entry['seconds']:.1f} s{atlas} -> {level.output or level.export}"
+                f"{name}: baked {entry['objects']} object(s) in {entry['seconds']:.1f} s{atlas} "
+                f"-> {level.output or level.export}"
             )

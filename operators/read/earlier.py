@@ -23,7 +23,8 @@ def with_earlier_bake(context: bpy.types.Context, scene: Scene, targets: list[Ta
     geometry = _geometry_digest(scene, settings)
     held = {owner.session_uid: objects for owner, objects in holders(context.scene).items() if owner}
     cache: dict[bpy.types.NodeTree, Array] = {}
-    receivers, kept, layouts, pages = list(scene.receivers), list(scene.receivers), set(), {}
+    pages: dict[bpy.types.Image, int] = {}
+    receivers, kept, layouts = list(scene.receivers), list(scene.receivers), set()
     for target in (target for target in targets if not target.by_vertex):
         objects = [obj for obj in held.get(target.uid, ()) if obj.get(IMAGE)]
         stored = [(obj, uvs) for obj in objects for uvs in _stored_uvs(obj, cache)]

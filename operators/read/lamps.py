@@ -36,7 +36,7 @@ class LinkSets:
         if collection is None:
             return EVERYTHING
         if collection not in self._numbers:
-            included = {}
+            included: dict[bpy.types.Object, bool] = {}
             for child, link in zip(collection.children, collection.collection_children, strict=True):
                 included |= dict.fromkeys(child.all_objects, link.light_linking.link_state == "INCLUDE")
             for obj, link in zip(collection.objects, collection.collection_objects, strict=True):

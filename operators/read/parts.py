@@ -23,7 +23,7 @@ _UNREAD_TYPES = {
 
 class Extra(NamedTuple):
     chosen: Array | None  # (polygons,) bool, in Edit Mode
-    uvs: dict[str, Array]  # for the Existing layout
+    uvs: dict[str, Array | None]  # for the Existing layout
 
 
 class Geometry(NamedTuple):
@@ -60,6 +60,9 @@ class Parts:
     lamps: list[PlacedLamp] = field(default_factory=list)
     looks: dict[bpy.types.Material | None, Look] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
+
+    def geometry_of(self, part: int) -> Geometry:
+        return self.geometries[self.parts[part].geometry]
 
 
 def owner_of(item: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:

@@ -44,7 +44,7 @@ def read_skins(found: Parts) -> tuple[list[int], list[Skin], list[Array]]:
             swatches.append(look.constant[None, None])
 
     detailed = {material: found.looks[material].colors != {ALBEDO} for material in uses}
-    counts, requests = Counter(detailed.values()), []
+    counts, requests = Counter(detailed.values()), list[Request]()
     for material, its_uses in uses.items():
         total, most = _DETAIL_PIXELS if detailed[material] else _BOUNCE_PIXELS
         pixels, look = max(min(total // counts[detailed[material]], most), 32**2), found.looks[material]
@@ -66,7 +66,7 @@ def _physical(swatch: Array) -> Array:
 def _assign_skins(found: Parts) -> tuple[list[int], list[Skin], dict[bpy.types.Material, list[_Use]]]:
     copies = Counter(part.geometry for part in found.parts)
     known: dict[tuple[object, ...], int] = {}
-    numbers, skins, uses = [], [], defaultdict(list)
+    numbers, skins, uses = [], list[Skin](), defaultdict(list)
     for index, part in enumerate(found.parts):
         geometry, looks = found.geometries[part.geometry], [found.looks[material] for material in part.materials]
         count = len(geometry.mesh.triangles)
@@ -110,7 +110,7 @@ def _uv_request(
 def _surface_requests(
     found: Parts, material: bpy.types.Material, look: Look, uses: list[_Use], pixels: int, first: int
 ) -> list[Request]:
-    requests = []
+    requests: list[Request] = []
     for use in uses:
         mesh = found.geometries[use.part.geometry].mesh
         corners = transform(use.part.matrix, mesh.positions[mesh.corner_vertices[mesh.triangles[use.triangles]]])

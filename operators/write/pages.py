@@ -3,26 +3,32 @@
 import bpy
 import numpy as np
 
-from ...bake_core.result import LIGHT, Page
+from ...bake_core.result import LIGHT, SHADOWMASK, Page
 from ..arrays import read_pixels
-from ..record import images_of, set_images
+from ..record import IMAGE, images_of, set_images, set_record
 from .images import IMAGE_NAME, new_image
 
 Layers = dict[str, bpy.types.Image]
 
 
-def page_name(number: int, layer: str) -> str:
+def _name(number: int, layer: str) -> str:
     return " ".join([IMAGE_NAME, *([str(number + 1)] if number else []), *([layer] if layer != LIGHT else [])])
 
 
-def page_images(number: int, page: Page, shared: Layers) -> Layers:
+def page_images(number: int, page: Page, shared: Layers, masked: list[str]) -> Layers:
     """`shared` is the earlier page, if objects outside this bake are on it. Their light is carried over."""
     images = {}
     for layer, pixels in page.layers.items():
         if layer in shared and tuple(shared[layer].size) == page.owned.shape:
             pixels = np.where(page.owned[..., None], pixels, read_pixels(shared[layer])[..., : pixels.shape[2]])
-        images[layer] = new_image(page_name(number, layer), pixels)
+        images[layer] = new_image(_name(number, layer), pixels)
+    if SHADOWMASK in images:
+        set_record(images[SHADOWMASK], lamps=masked)
     return images
+
+
+def users_of(layers: Layers) -> list[bpy.types.Object]:
+    return [obj for obj in bpy.data.objects if images_of(obj) and obj[IMAGE] == layers.get(LIGHT)]
 
 
 def move_to_page(obj: bpy.types.Object, images: Layers) -> None:
@@ -37,3 +43,12 @@ def hand_over(replaced: list[tuple[Layers, Layers]]) -> None:
             if old[layer] not in in_use:
                 old[layer].user_remap(new[layer])
                 in_use.add(old[layer])
+
+
+def take_names(pages: list[Layers]) -> None:
+    """Once the earlier images are gone, so that the names stay the same from bake to bake."""
+    present = set(bpy.data.images)
+    for number, images in enumerate(pages):
+        for layer, image in images.items():
+            if image in present and _name(number, layer) not in bpy.data.images:
+                image.name = _name(number, layer)

@@ -12,7 +12,7 @@ from mathutils import Matrix
 
 from ..read.parts import has_faces, is_ignored, materials_of, owner_of
 from ..read.rendered import with_rendered
-from ..record import record_of, set_record, tie_to_owner
+from ..record import holders, record_of, set_record, tie_to_owner
 
 _COLLECTION = "Lumel Stand-ins"
 
@@ -72,3 +72,17 @@ def place_stand_ins(context: bpy.types.Context, owner: bpy.types.Object, copies:
         collection.objects.link(obj)
         placed.append(obj)
     return placed[: len(copies.meshes)]
+
+
+def hide_owners(context: bpy.types.Context, owners: list[bpy.types.Object]) -> None:
+    """Their stand-ins are shown and selected as they were."""
+    if not owners:
+        return
+    layer, held = context.view_layer, holders(context.scene)
+    layer.update()
+    for owner in owners:
+        hidden, selected = not owner.visible_get(view_layer=layer), owner.select_get(view_layer=layer)
+        owner.hide_set(True, view_layer=layer)
+        for obj in held[owner]:
+            obj.hide_set(hidden, view_layer=layer)
+            obj.select_set(selected, view_layer=layer)

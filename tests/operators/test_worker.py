@@ -75,9 +75,11 @@ def test_missing_numba_is_named(tmp_path, monkeypatch, refused):
 
 
 def test_worker_ends_with_its_parent(tmp_path):
-    code = "from lumel.operators.worker_handle import *; import time; w = Worker(''); print(w.process.pid, flush=True); time.sleep(60)"
+    code = "from lumel.operators.worker_handle import *; w = Worker(''); print(w.process.pid, flush=True); input()"
     environment = addon.python_environment() | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen([sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE) as parent:
+    with subprocess.Popen(
+        [sys.executable, "-c", code], env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as parent:
         child = psutil.Process(int(parent.stdout.readline()))
         parent.kill()
     deadline = time.monotonic() + 30

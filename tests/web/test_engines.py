@@ -137,7 +137,8 @@ def test_three_reads_the_probes(tmp_path):
     script = f"""
     const THREE = await import('three');
     const probe = lumel.level.probeAt(new THREE.Vector3(0, 1, 1));
-    return {normals.tolist()}.map(([x, y, z]) => probe.sh.getIrradianceAt(new THREE.Vector3(x, z, -y), new THREE.Vector3()).toArray());
+    const normals = {normals.tolist()}.map(([x, y, z]) => new THREE.Vector3(x, z, -y));
+    return normals.map((normal) => probe.sh.getIrradianceAt(normal, new THREE.Vector3()).toArray());
     """
     assert (
         error(np.array(in_browser(tmp_path, script)[1]) / np.pi, cycles_light([(0, -1, 1)] * 6, normals, samples=4096))

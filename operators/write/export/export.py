@@ -58,9 +58,13 @@ def export(context: bpy.types.Context, folder: Path, settings: ExportSettings) -
 
 
 def _write_files(
-    context: bpy.types.Context, stage: Path, manifest: dict[str, Any], objects: list[bpy.types.Object],
-    baked: list[bpy.types.Object], settings: ExportSettings,
-) -> None:  # fmt: skip
+    context: bpy.types.Context,
+    stage: Path,
+    manifest: dict[str, Any],
+    objects: list[bpy.types.Object],
+    baked: list[bpy.types.Object],
+    settings: ExportSettings,
+) -> None:
     layers = {obj[IMAGE]: images_of(obj) for obj in baked if images_of(obj)}
     numbers = {page: number for number, page in enumerate(layers)}
     scale = settings.exposure_scale or (
@@ -70,8 +74,8 @@ def _write_files(
         _write_layers(stage, number, images, settings.format, scale) for number, images in enumerate(layers.values())
     ]
     depsgraph = context.evaluated_depsgraph_get()
-    colors = [vertex_light(obj, viewport_mesh(obj, depsgraph)) for obj in baked if color_layer(obj)]
-    colors = [light for light in colors if light is not None]
+    stored = [vertex_light(obj, viewport_mesh(obj, depsgraph)) for obj in baked if color_layer(obj)]
+    colors = [light for light in stored if light is not None]
     vertex_scale = max(automatic_scale(colors), 1.0) if colors else 1.0
     manifest["objects"] = [_object_entry(obj, numbers, vertex_scale) for obj in baked]
     if probes := stored_probes(context.scene):
@@ -140,9 +144,12 @@ def _probe_entry(probes: Probes) -> dict[str, Any]:
     coefficients = reordered(turn @ probes.coefficients / COSINE_LOBE[:, None])
     far_side = probes.origin + [0, (probes.valid.shape[1] - 1) * probes.spacing, 0]
     return {
-        "origin": (_TO_GLTF @ far_side).tolist(), "spacing": probes.spacing, "counts": coefficients.shape[2::-1],
-        "valid": reordered(probes.valid).ravel().astype(int).tolist(), "coefficients": coefficients.round(5).reshape(-1, 27).tolist(),
-    }  # fmt: skip
+        "origin": (_TO_GLTF @ far_side).tolist(),
+        "spacing": probes.spacing,
+        "counts": coefficients.shape[2::-1],
+        "valid": reordered(probes.valid).ravel().astype(int).tolist(),
+        "coefficients": coefficients.round(5).reshape(-1, 27).tolist(),
+    }
 
 
 def _write_flattened(

@@ -82,9 +82,15 @@ def run_exporter(
     glTF2ExportUserExtension.names, glTF2ExportUserExtension.bindings = names, bindings
     try:
         export(
-            filepath=str(path), export_format="GLB", collection=collection.name, use_active_scene=True, export_cameras=True,
-            export_current_frame=True, export_vertex_color="ACTIVE", export_all_vertex_colors=False,
-        )  # fmt: skip
+            filepath=str(path),
+            export_format="GLB",
+            collection=collection.name,
+            use_active_scene=True,
+            export_cameras=True,
+            export_current_frame=True,
+            export_vertex_color="ACTIVE",
+            export_all_vertex_colors=False,
+        )
     finally:
         preferences.addons.remove(entry)
         preferences.is_dirty = was_dirty

@@ -83,7 +83,7 @@ class _Model:
         return copy
 
     def _mesh_copy(self, obj: bpy.types.Object) -> bpy.types.Object:
-        """A mesh keeps its rig and shape keys if it has no other modifiers. Otherwise it is as the viewport shows it."""
+        """A mesh with no other modifier keeps its rig and shape keys. Any other is as the viewport shows it."""
         rigged = obj.type == "MESH" and all(modifier.type == "ARMATURE" for modifier in obj.modifiers)
         shareable = rigged and not (obj.get(IMAGE) or color_layer(obj) or our_modifiers(obj))
         if shareable and obj.data in self._unbaked:

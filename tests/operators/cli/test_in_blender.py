@@ -8,7 +8,8 @@ from support.measure import light_at
 
 ENABLE = f"""
 import bpy
-bpy.context.preferences.extensions.repos.new(name="checkout", module="checkout", custom_directory={str(addon.REPOSITORY)!r})
+repos = bpy.context.preferences.extensions.repos
+repos.new(name="checkout", module="checkout", custom_directory={str(addon.REPOSITORY)!r})
 bpy.ops.preferences.addon_enable(module={addon.EXTENSION!r})
 """
 
