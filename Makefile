@@ -6,6 +6,8 @@ VENV := .venv-$(PYTHON)
 RUN := $(VENV)/bin/python
 APT := $(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update && apt-get install -y --no-install-recommends "$$@"' -
 BLENDER_LIBRARIES := libx11-6 libxi6 libxxf86vm1 libxfixes3 libxrender1 libxkbcommon0 libsm6 libgl1 libegl1
+new_venv = $(or $(call find_python,$(PYTHON)),$(error Python $(PYTHON) was not found; install 3.11 or 3.13)) -m venv --clear $(1) \
+	&& $(1)/bin/python -m pip install --quiet --upgrade pip && $(1)/bin/python -m pip install --quiet
 
 .PHONY: demo test lint test-web test-package dist benchmark
 
@@ -15,12 +17,12 @@ demo: $(VENV)/ready
 test: lint
 	$(RUN) tests/run.py
 
-# mypy needs the checkout under the package's name.
-lint: $(VENV)/ready
-	$(RUN) -m ruff check .
-	$(RUN) -m ruff format --check .
-	ln -sfn $(CURDIR) $(VENV)/lumel
-	cd $(VENV) && bin/python -m mypy --config-file ../pyproject.toml -m lumel -p lumel.bake_core -p lumel.operators -p lumel.ui
+# mypy needs the checkout under the package's name, and newer NumPy stubs than Blender 4.5 allows.
+lint: .venv-lint/ready
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	ln -sfn "$(CURDIR)" .venv-lint/lumel
+	cd .venv-lint && bin/mypy --config-file ../pyproject.toml -m lumel -p lumel.bake_core -p lumel.operators -p lumel.ui
 
 test-web: $(VENV)/ready tests/web/node_modules
 	command -v chromium || $(APT) chromium
@@ -36,10 +38,12 @@ benchmark: $(VENV)/ready
 	$(RUN) -m benchmarks.compare
 	$(RUN) -m benchmarks.scaling
 
+.venv-lint/ready: pyproject.toml
+	$(call new_venv,.venv-lint) --group lint
+	touch $@
+
 $(VENV)/ready: pyproject.toml
-	$(or $(call find_python,$(PYTHON)),$(error Python $(PYTHON) was not found; install Python 3.11 or 3.13)) -m venv $(VENV)
-	$(RUN) -m pip install --quiet --upgrade pip
-	$(RUN) -m pip install --quiet --group test --group lint --group benchmark .
+	$(call new_venv,$(VENV)) --group test --group benchmark .
 	$(RUN) -m pip uninstall --quiet --yes lumel
 	$(RUN) -c 'import bpy' || $(APT) $(BLENDER_LIBRARIES)
 	touch $@

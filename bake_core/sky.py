@@ -40,7 +40,8 @@ def _solid_angles(rows: Array, grid: int) -> Array:
 def split_sky(look: Callable[[Window, int], Array], grid: int) -> Sky:
     """`look` returns (cells, side, side, 3) pixels of radiance for the cells of a window."""
     side = grid // _WINDOW_ROWS
-    cells = look(Window(*np.indices((_WINDOW_ROWS, 2 * _WINDOW_ROWS)).reshape(2, -1), _WINDOW_ROWS), side)
+    window_rows, window_columns = np.indices((_WINDOW_ROWS, 2 * _WINDOW_ROWS)).reshape(2, -1)
+    cells = look(Window(window_rows, window_columns, _WINDOW_ROWS), side)
     radiance = cells.reshape(_WINDOW_ROWS, -1, side, side, 3).swapaxes(1, 2).reshape(grid, 2 * grid, 3)
     brightness, weights = radiance @ LUMINANCE, _solid_angles(np.arange(grid), grid) / (4 * np.pi)
     cap = np.inf
@@ -54,25 +55,25 @@ def split_sky(look: Callable[[Window, int], Array], grid: int) -> Sky:
     for axis in (0, 1):
         suns = suns | np.roll(suns, 1, axis) | np.roll(suns, -1, axis)
     rows, columns = np.nonzero((brightness > cap) & ~suns)
-    peaks = excess(radiance[rows, columns]) * _solid_angles(rows, grid)[:, None]
-    sizes = _solid_angles(rows, grid)
-    rows, columns = rows + 0.5, columns + 0.5
+    pixels = [_lit_pixels(rows, columns, grid, excess(radiance[rows, columns]))]
     if suns.any():
-        window, fine = Window(*np.nonzero(suns), grid), grid * _CLOSER
-        colors = excess(look(window, _CLOSER)).reshape(-1, 3)
-        steps = np.indices((_CLOSER, _CLOSER))
-        fine_rows, fine_columns = (
-            (cell[:, None, None] * _CLOSER + step).ravel() for cell, step in zip(window[:2], steps, strict=True)
-        )
-        sizes = np.append(sizes, _solid_angles(fine_rows, fine))
-        peaks = np.vstack([peaks, colors * _solid_angles(fine_rows, fine)[:, None]])
-        rows, columns = np.append(rows, (fine_rows + 0.5) / _CLOSER), np.append(columns, (fine_columns + 0.5) / _CLOSER)
+        rows, columns = np.nonzero(suns)
+        colors = excess(look(Window(rows, columns, grid), _CLOSER)).reshape(-1, 3)
+        up, across = np.indices((_CLOSER, _CLOSER)).reshape(2, -1)
+        fine_rows, fine_columns = (_CLOSER * rows[:, None] + up).ravel(), (_CLOSER * columns[:, None] + across).ravel()
+        pixels.append(_lit_pixels(fine_rows, fine_columns, grid * _CLOSER, colors))
 
     radiance[brightness > cap] -= excess(radiance[brightness > cap])
     step = grid // _SMOOTH_ROWS
     smooth = radiance.reshape(_SMOOTH_ROWS, step, -1, 3).mean(1).reshape(_SMOOTH_ROWS, -1, step, 3).mean(2)
-    lit = peaks @ LUMINANCE > 0
-    return Sky(smooth, *_merged_peaks(rows[lit] / grid, columns[lit] / grid, peaks[lit], sizes[lit]))
+    return Sky(smooth, *_merged_peaks(*(np.concatenate(field) for field in zip(*pixels, strict=True))))
+
+
+def _lit_pixels(rows: Array, columns: Array, grid: int, radiance: Array) -> tuple[Array, Array, Array, Array]:
+    """Their centres on a grid of one row, their irradiance and their solid angles."""
+    lit = radiance @ LUMINANCE > 0
+    sizes = _solid_angles(rows[lit], grid)
+    return (rows[lit] + 0.5) / grid, (columns[lit] + 0.5) / grid, radiance[lit] * sizes[:, None], sizes
 
 
 def _merged_peaks(rows: Array, columns: Array, irradiance: Array, sizes: Array) -> tuple[Array, Array, Array]:

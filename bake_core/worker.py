@@ -19,7 +19,10 @@ _REPORT_INTERVAL = 0.1  # seconds
 def serve(folder: str, embree_path: str) -> None:
     inbox, outbox = Mailbox(Path(folder), "request"), Mailbox(Path(folder), "reply")
     doorbell = threading.Event()
-    threading.Thread(target=_watch_parent, args=(folder, doorbell), daemon=True).start()
+    # On Windows, loading a library can hang while another thread is reading standard input itself.
+    from_parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_watch_parent, args=(from_parent, folder, doorbell), daemon=True).start()
     failure = _attempt(_load_engine, embree_path, outbox)
     while doorbell.wait():
         doorbell.clear()
@@ -41,8 +44,8 @@ def _attempt(work: Callable[..., object], *arguments: object) -> object:
         return BakeError.unexpected()
 
 
-def _watch_parent(folder: str, doorbell: threading.Event) -> None:
-    while os.read(sys.stdin.fileno(), 1):
+def _watch_parent(pipe: int, folder: str, doorbell: threading.Event) -> None:
+    while os.read(pipe, 1):
         doorbell.set()
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)

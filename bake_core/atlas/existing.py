@@ -41,6 +41,6 @@ def check_islands(surface: Surface, charts: Charts, names: list[str]) -> None:
     if unusable.any():
         raise BakeError(f"{names[unusable.argmax()]} has faces without area in its lightmap UVs. {remedy}")
     edges = charts.uvs.astype(np.float64).view(complex).ravel()
-    overlaps = overlapping(edges, surface.receiver, charts.outline.any(1), np.arange(len(areas)))
+    overlaps = overlapping(edges, surface.receiver, np.logical_or.reduce(charts.outline, 1), np.arange(len(areas)))
     if overlaps.any():
         raise BakeError(f"{names[overlaps.argmax()]} has overlapping lightmap UVs. {remedy}")

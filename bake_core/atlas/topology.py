@@ -76,7 +76,7 @@ def _pair_edges(vertices: Array, normals: Array, table: Array, twins: Array) -> 
 def root_of(parents: Array, item: int) -> int:
     while parents[item] != item:
         parents[item] = parents[parents[item]]
-        item = np.int64(parents[item])
+        item = int(parents[item])
     return item
 
 

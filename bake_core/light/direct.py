@@ -7,17 +7,16 @@ import numpy as np
 from ..jit import Record, helper, kernel
 from ..sampling import TABLE_SIZE, Samples, fraction, uniform
 from ..scene import NOTHING, Array
-from ..trace.rays import RAY, VECTOR, aim
+from ..trace.rays import RAY, ROUNDING, VECTOR, aim
 from ..trace.tracer import BLOCKERS, Tracer
 from ..trace.transparency import filter_shadows
 from ..vectors import ZERO, Vec3, add, along, clamp, dot, length, load, scale, store, sub
 from .moments import add_light
-from .shapes import sample_light
+from .shapes import LightSample, sample_light
 from .tree import LightTree, choose_cut, importance, pick_light
 
 _GROUP = 64  # consecutive points that share a cut through the light tree
 _GRAZING = 0.1  # cosine below which a shadow ray starts from the smooth surface, not the flat face
-_SHORT_OF_LIGHT = 1 - 1e-4  # so that an emissive face does not shadow itself
 
 # What a shadow ray delivers if nothing stops it.
 _CARGO = np.dtype([("light", VECTOR), ("blockers", np.int32)])
@@ -84,6 +83,13 @@ def _shadow_origin(point: Record, direction: Vec3) -> Vec3:
     )
 
 
+@helper
+def _short_of(light: Record, origin: Vec3, sample: LightSample) -> float:
+    """How far a shadow ray goes: not so far that an emissive face shadows itself, nor much less."""
+    cosine = max(abs(dot(load(light.axis), sample.direction)), 0.01)
+    return sample.distance - ROUNDING / 2 * (length(origin) + sample.distance + light.radius) / cosine
+
+
 @kernel
 def _aim_rays(
     tree: LightTree, link_sets: Array, squares: Array, points: Array, budget: int, first: int,
@@ -115,7 +121,7 @@ def _aim_rays(
                 sample = sample_light(light, load(point.origin), normal, u, v)
                 weight = sample.weight * dot(normal, sample.direction) / (chance * plan.chances[slot, member])
                 if weight > 0:
-                    reach = -1.0 if light.blockers == NOTHING else sample.distance * _SHORT_OF_LIGHT
+                    reach = -1.0 if light.blockers == NOTHING else _short_of(light, load(point.origin), sample)
                     aim(rays[count], _shadow_origin(point, sample.direction), sample.direction, reach, start + member)
                     store(cargo[count].light, scale(load(light.color), weight))
                     cargo[count].blockers = light.blockers

@@ -28,9 +28,12 @@ def _emitting_triangles(scene: Scene) -> dict[int, Array]:
 
 def light_groups(scene: Scene) -> list[str | None]:
     """The groups that give light. The empty name is that of light in no group."""
-    sky = [scene.sky] if scene.sky.radiance.any() or len(scene.sky.peak_radii) else []
-    emitters = [scene.instances[index] for index in _emitting_triangles(scene)]
-    return [*sorted({source.group for source in (*scene.lamps, *sky, *emitters)})]
+    groups = {lamp.group for lamp in scene.lamps} | {
+        scene.instances[index].group for index in _emitting_triangles(scene)
+    }
+    if scene.sky.radiance.any() or len(scene.sky.peak_radii):
+        groups.add(scene.sky.group)
+    return [*sorted(groups)]
 
 
 def scene_lights(scene: Scene, materials: Materials, group: str | None) -> tuple[Array, Array]:

@@ -33,7 +33,7 @@ def find_seams(pool: Pool, tracer: Tracer, atlas: Atlas) -> Seams:
     """Find the far side of each chart's outline by ray, so that T-junctions and separate objects work too."""
     surface, charts = atlas.surface, atlas.layout.charts
     triangle, corner = np.nonzero(charts.outline & (surface.areas > 0)[:, None])
-    receiver_of = np.full(len(tracer.margins) + 1, -1)
+    receiver_of = np.full(len(tracer.margins) + 1, -1, np.int64)
     receiver_of[surface.instance] = np.arange(len(surface.instance))
     keys = surface.receiver.astype(np.int64) << 32 | surface.source
 

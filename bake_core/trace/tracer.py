@@ -48,8 +48,8 @@ class Tracer:
         sheer_swatches = np.array([swatch[:, :, TRANSMITTANCE].any() for swatch in scene.swatches])
         sheer_faces = [sheer_swatches[skin.swatch] for skin in scene.skins]
         parts = [[(kind, faces == kind) for kind in np.unique(faces).tolist()] for faces in sheer_faces]
-        blocker_sets = {source.blockers for source in (*scene.lamps, *scene.instances)} - {NOTHING}
-        blocks_all = scene.link_sets[list(blocker_sets)].all(0)
+        blocker_sets = {lamp.blockers for lamp in scene.lamps} | {instance.blockers for instance in scene.instances}
+        blocks_all = np.logical_and.reduce(scene.link_sets[list(blocker_sets - {NOTHING})])
         triangles = [mesh.corner_vertices[mesh.triangles] for mesh in scene.meshes]
         extents = [
             np.abs(mesh.positions[np.isfinite(mesh.positions).all(1)]).max(0, initial=0) for mesh in scene.meshes

@@ -26,7 +26,7 @@ def _continue(ray: Record, hit: Record, margins: Array, onward: Record) -> float
     """Aim `onward` along the ray, from just past its hit. Returns how far that is from the ray's start."""
     direction = load(ray.direction)
     step = hit.distance * (1 + ROUNDING) + margins[hit.instance] / max(abs(dot(load(hit.normal), direction)), 0.01)
-    aim(onward, along(load(ray.origin), direction, step), direction, ray.reach - step, np.int64(ray.owner))
+    aim(onward, along(load(ray.origin), direction, step), direction, ray.reach - step, int(ray.owner))
     return step
 
 

@@ -7,7 +7,7 @@ _DERIVED = {
     "rna_type", "session_uid", "tag", "execution_time", "is_dirty", "has_data", "bindcode", "preview", "original",
     "loop_triangles", "loop_triangle_polygons", "corner_normals", "vertex_normals", "polygon_normals", "depsgraph",
     "node_warnings", "dimensions", "bound_box", "internal_links", "frame_duration", "pixels", "render_slots",
-    "lumel", "lumel_export", "is_library_indirect", "is_evaluated", "type_recast",
+    "lumel", "lumel_export", "is_library_indirect", "uv_sculpt", "is_evaluated", "type_recast",
 }  # fmt: skip
 _NOT_THE_FILE = {"window_managers", "screens", "workspaces", "brushes", "all_ids"}
 

@@ -29,7 +29,7 @@ def automatic_scale(light: list[Array]) -> float:
 
 def clipped_share(colors: Array, limit: float) -> float:
     peaks = colors[..., :3].max(-1)
-    return float((peaks > limit * 1.002).sum() / max(np.count_nonzero(peaks), 1))
+    return int((peaks > limit * 1.002).sum()) / max(int(np.count_nonzero(peaks)), 1)
 
 
 def _rgbm(light: Array) -> Array:

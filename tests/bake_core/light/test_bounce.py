@@ -68,7 +68,7 @@ def test_coloured_room_matches_cycles(quality, allowed):
     build.sphere(material=build.matte((0.1, 0.7, 0.2)), at=(0.7, 0.4, 0.9))
     build.lamp("AREA", at=(0, 0, 2), turn=(150, 0, 0), size=0.5)
     bake(size=256, quality=quality)
-    assert error(light_at(grid(1.4, 5)), cycles_light(grid(1.4, 5), samples=4096)) < allowed
+    assert error(light_at(grid(1.4, 5)), cycles_light(grid(1.4, 5), samples=16384)) < allowed
 
 
 def test_back_faces_bounce_light():
@@ -97,7 +97,7 @@ def test_small_bright_emitter_by_a_wall_leaves_no_blotches():
     tilted = light[:, 0] + 0.3 * shown.light(points, layer="sh_x")[:, 0]
     assert roughness(tilted.reshape(25, 25)) < 0.05
     # Cycles is too noisy here to compare point by point.
-    assert light[::26].mean() == pytest.approx(cycles_light(points[::26], samples=32768).mean(), rel=0.06)
+    assert light.mean() == pytest.approx(cycles_light(points, samples=2048).mean(), rel=0.06)
 
 
 def test_room_lit_by_an_hdri_sun_has_a_sharp_patch_and_no_fireflies():
@@ -133,3 +133,19 @@ def test_pixels_do_not_depend_on_the_thread_count():
         bake(size=384, threads=threads)
         images.append(pixels(bpy.data.objects["Floor"]["lightmap_image"]))
     assert np.array_equal(*images)
+
+
+def test_small_emitter_is_not_seen_through_its_own_faces():
+    build.plane()
+    build.box("Bulb", 0.004, build.glowing(strength=1e6), at=(0, 0, 4)).lumel.role = "cast"
+    bake(bounces=0)
+    assert light_at(grid(0.01, 3)).mean() == pytest.approx(1 / np.pi, rel=0.01)
+
+
+def test_emitter_close_to_a_surface_far_from_the_origin_does_not_shadow_itself():
+    tilt, normal = (20, 0, 0), np.array([0, -np.sin(np.radians(20)), np.cos(np.radians(20))])
+    for place in ((80, 80, 0), (-80, -80, 0)):
+        build.plane(size=1, at=place, turn=tilt)
+        build.plane("Panel", 2, build.glowing(), at=place + 0.005 * normal, turn=tilt).lumel.role = "cast"
+    bake(bounces=0)
+    assert light_at((80, 80, 0), normal)[0, 0] == pytest.approx(1, rel=0.02)
