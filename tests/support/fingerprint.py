@@ -7,8 +7,12 @@ _DERIVED = {
     "rna_type", "session_uid", "tag", "execution_time", "is_dirty", "has_data", "bindcode", "preview", "original",
     "loop_triangles", "loop_triangle_polygons", "corner_normals", "vertex_normals", "polygon_normals", "depsgraph",
     "node_warnings", "dimensions", "bound_box", "internal_links", "frame_duration", "pixels", "render_slots",
-    "lumel", "lumel_export", "is_library_indirect", "uv_sculpt", "is_evaluated", "type_recast",
+    "lumel", "lumel_export", "is_library_indirect", "is_evaluated", "type_recast",
 }  # fmt: skip
+# In Blender 4, reading these adds attributes to the mesh, or crashes.
+_UNSAFE = {"pin", "vertex_selection", "edge_selection", "uv_sculpt"}
+if bpy.app.version < (4, 3, 0):  # copying a scene or a material counts users twice there, until the next load or undo
+    _DERIVED.add("users")
 _NOT_THE_FILE = {"window_managers", "screens", "workspaces", "brushes", "all_ids"}
 
 
@@ -19,7 +23,7 @@ def _walk(value, path, found, seen, top=False):
         key = value.as_pointer(), type(value)
         if key not in seen:
             seen.add(key)
-            for name in sorted({each.identifier for each in value.bl_rna.properties} - _DERIVED):
+            for name in sorted({each.identifier for each in value.bl_rna.properties} - _DERIVED - _UNSAFE):
                 _walk(getattr(value, name), f"{path}.{name}", found, seen)
     elif isinstance(value, bpy.types.bpy_prop_collection):
         found[path] = len(value)

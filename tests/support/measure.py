@@ -1,5 +1,10 @@
 """Reading a bake as an engine would, through its public names alone, and asking Cycles for the truth."""
 
+import io
+import subprocess
+import sys
+from pathlib import Path
+
 import bpy
 import numpy as np
 from mathutils.bvhtree import BVHTree
@@ -167,3 +172,12 @@ def cycles_light(points, normals=UP, samples=1024, bounces=32):
 def error(light, truth):
     """Mean absolute difference, as a share of the mean truth."""
     return np.abs(light - truth).mean() / np.abs(truth).mean()
+
+
+def read_image(path):
+    script = Path(__file__).with_name("read_image.py")
+    return np.load(io.BytesIO(subprocess.check_output([sys.executable, "-P", script, path])))
+
+
+def from_srgb(values):
+    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from support import addon, build, levels, picture
 from support.addon import bake
-from support.measure import cycles_light, error
+from support.measure import cycles_light, error, from_srgb, read_image
 
 pytestmark = pytest.mark.web
 
@@ -40,10 +40,7 @@ def node(script, *arguments):
 
 
 def linear_pixels(path):
-    from PIL import Image
-
-    values = np.asarray(Image.open(path))[..., :3] / 255
-    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+    return from_srgb(read_image(path)[..., :3])
 
 
 def in_browser(folder, script=""):

@@ -139,7 +139,9 @@ def test_small_emitter_is_not_seen_through_its_own_faces():
     build.plane()
     build.box("Bulb", 0.004, build.glowing(strength=1e6), at=(0, 0, 4)).lumel.role = "cast"
     bake(bounces=0)
-    assert light_at(grid(0.01, 3)).mean() == pytest.approx(1 / np.pi, rel=0.01)
+    offsets = np.abs(grid(1.5, 25) - (0, 0, 4))
+    expected = 16 * offsets.sum(1) * 4 / np.linalg.norm(offsets, axis=1) ** 4 / np.pi
+    assert light_at(grid(1.5, 25)).mean() == pytest.approx(expected.mean(), rel=0.01)
 
 
 def test_emitter_close_to_a_surface_far_from_the_origin_does_not_shadow_itself():

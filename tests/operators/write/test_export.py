@@ -9,7 +9,7 @@ from support import addon, build
 from support.addon import bake
 from support.fingerprint import differences, fingerprint
 from support.levels import awkward_level
-from support.measure import Shown, bilinear, error, pixels
+from support.measure import Shown, bilinear, error, from_srgb, pixels, read_image
 
 
 def export(folder, **settings):
@@ -17,27 +17,11 @@ def export(folder, **settings):
     return json.loads((folder / "lightmaps.json").read_text()), notices
 
 
-def linear(values):
-    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
-
-
 def read_page(folder, entry):
-    """With readers that are not Blender's. Top row first."""
-    path = str(folder / entry["file"])
-    if path.endswith(".exr"):
-        import OpenEXR
-
-        return next(iter(OpenEXR.File(path).channels().values())).pixels[..., :3]
-    if path.endswith(".hdr"):
-        import cv2
-
-        return cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., ::-1]
-    from PIL import Image
-
-    values = np.asarray(Image.open(path)) / 255
+    values = read_image(folder / entry["file"])
     if entry["encoding"] == "linear":
         return values
-    return linear(values[..., :3]) * entry["scale"] * (values[..., 3:] ** 2.2 if entry["encoding"] == "rgbm" else 1)
+    return from_srgb(values[..., :3]) * entry["scale"] * (values[..., 3:] ** 2.2 if entry["encoding"] == "rgbm" else 1)
 
 
 class Glb:
