@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import wait
 from dataclasses import replace
 from typing import NoReturn
 
@@ -55,7 +56,8 @@ class LiveSession:
     ) -> None:
         self._embree_path, self._send, self._outdated = embree_path, send, lambda: False
         self._settings, self._view = request.settings, request.view
-        self._pool = Pool(request.settings.threads, lambda *_: self._check())
+        self._pool = Pool(request.settings.threads)
+        self._pool.check = self._check
         self._scene, centre = recentred(request.scene)
         self._shift = np.eye(4)
         self._shift[:3, 3] = -centre
@@ -118,7 +120,9 @@ class LiveSession:
     def _run_step(self, tiles: list[_Tile], step: int, name: str) -> None:
         jobs = [self._pool.executor.submit(self._light, tile, step) for tile in tiles]
         for job in jobs:
-            job.result()
+            if job.exception():
+                wait(jobs)  # so that none is still at work when the change is applied
+                job.result()
             if step and time.monotonic() > self._sent_at + _FRAME_INTERVAL and not self._outdated():
                 self._show(name)
         if step:

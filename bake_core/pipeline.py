@@ -218,7 +218,7 @@ def _pages(baked: _Baked) -> list[Page]:
 def _for_vertices(job: _Job, embree_path: str) -> _Job:
     """Vertices need only the light, and a smaller map. Without ray casts, nothing is in the light's way."""
     asked = job.settings
-    side = int(np.clip(4 * np.sqrt(len(job.surface.areas) + 2 * asked.vertex_budget), 256, 4096))
+    side = int(np.clip(2.6 * np.sqrt(len(job.surface.areas) + 2 * asked.vertex_budget), 512, 4096))
     settings = Settings(quality=asked.quality, size=side, bounces=asked.bounces, seed=asked.seed)
     scene = job.scene._replace(lamps=[lamp._replace(masked=False) for lamp in job.scene.lamps], kept_pages=())
     if asked.vertex_shadows:
@@ -227,7 +227,9 @@ def _for_vertices(job: _Job, embree_path: str) -> _Job:
         instances=[instance._replace(casts_shadow=False, bounces=False) for instance in scene.instances]
     )
     return job._replace(
-        scene=scene, settings=replace(settings, quality="draft", bounces=0), tracer=Tracer(ghosts, embree_path)
+        scene=scene,
+        settings=replace(settings, quality="draft", bounces=0),
+        tracer=Tracer(ghosts._replace(receivers=[]), embree_path),
     )
 
 

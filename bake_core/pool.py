@@ -40,6 +40,7 @@ def starts_of(counts: Array | list[int]) -> Array:
 
 class Pool:
     def __init__(self, threads: int = 0, report: Report = lambda stage, done: None) -> None:
+        self.check: Callable[[], None] = lambda: None  # called between items; it may raise, to stop the work
         self.executor = ThreadPoolExecutor(threads or os.cpu_count())
         self._owner = threading.current_thread()
         self.seconds: dict[str, float] = {}
@@ -71,11 +72,17 @@ class Pool:
 
     def _map_nested(self, function: Callable[[Item], Output], items: list[Item]) -> list[Output]:
         """Offer the items to idle threads, and do those that none has taken."""
+        self.check()
         if len(items) < 2:
             return [function(item) for item in items]
-        held = [function]  # cancelled offers linger in the queue, and must not keep its arrays alive
+
+        def checked(item: Item) -> Output:
+            self.check()
+            return function(item)
+
+        held = [checked]  # cancelled offers linger in the queue, and must not keep its arrays alive
         offers = [self.executor.submit(lambda item: held[0](item), item) for item in items]
-        done = {index: function(items[index]) for index in reversed(range(len(items))) if offers[index].cancel()}
+        done = {index: checked(items[index]) for index in reversed(range(len(items))) if offers[index].cancel()}
         outputs = [done[index] if index in done else offer.result() for index, offer in enumerate(offers)]
         held.clear()
         return outputs
@@ -84,6 +91,7 @@ class Pool:
         step = share * (self._goal - self._done) / max(count, 1)
         collected = []
         for output in outputs:
+            self.check()
             collected.append(output)
             self._done += step
             self._report(self._stage, self._done)

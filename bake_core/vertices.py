@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .atlas.existing import uv_areas
 from .atlas.surface import Surface
 from .atlas.topology import sums_by, weld
 from .pool import Pool, spans
@@ -17,8 +18,9 @@ LightAt = Callable[[Array, Array], tuple[Array, Array]]
 
 _TOLERANCE = 0.015  # relative error that is not worth a vertex
 _SMALLEST = 6  # texels in a triangle that is divided
-_COARSE, _FINE = (triangle_pieces(cuts).mean(1) for cuts in (2, 6))
+_COARSE, _FINE = (triangle_pieces(cuts).mean(1) for cuts in (2, 5))
 _OVERSHOOT = 0.2  # of the samples' range, that a corner's value may lie outside it
+_ROUNDS = 12
 _CHUNK = 1 << 12
 
 
@@ -51,14 +53,14 @@ def vertex_colors(
         np.arange(count), corners, welded, np.zeros((count, 3, 3), "f"), np.zeros(count, "f"), np.full(count, np.nan)
     )
     divisible = np.array([receiver.divisible for receiver in scene.receivers])[surface.receiver]
+    step = budget // _ROUNDS + 1  # a part at a time, so that the worst triangles can be divided again
     while True:
-        sizes = texels[mesh.source] * np.abs(np.linalg.det(mesh.weights))
+        sizes = texels[mesh.source] * uv_areas(mesh.weights[:, :, 1:]) * 2
         _fit(pool, mesh, sizes, light_at)
         gain = (mesh.error > _TOLERANCE) * (sizes > _SMALLEST) * divisible[mesh.source] * mesh.error * np.sqrt(sizes)
-        if not budget or not gain.any():
+        if budget <= step // 4 or not gain.any():
             return _colored(scene, surface, mesh, sizes)
-        # A part of the budget at a time, so that the worst triangles can be divided again.
-        worst = np.argsort(-gain, kind="stable")[: min(np.count_nonzero(gain), budget // 8 + 1)]
+        worst = np.argsort(-gain, kind="stable")[: min(int(np.count_nonzero(gain)), step, budget)]
         mesh, added = _divide(surface, mesh, worst)
         budget -= added
 

@@ -24,10 +24,12 @@ def run_lumel(source: Path, folder: Path, *flags: object, **environment: str) ->
     command = addon.command_line("bake", source, "-o", output, "--report", report, "--force", "--quiet", *flags)
     start, peak = time.perf_counter(), 0
     with psutil.Popen(command, env=addon.python_environment() | environment, stdout=subprocess.DEVNULL) as process:
+        family = [process]
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
-                process.wait(0.05)
+                family += process.children() if len(family) == 1 else []  # searching takes time from the bake
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            time.sleep(0.02)
     seconds = time.perf_counter() - start
     [entry] = json.loads(report.read_text())["files"]
     if entry["status"] == "failed":

@@ -23,7 +23,7 @@ from .write.normal_maps import add_normal_detail
 from .write.probes import write_probes
 from .write.result import write_result
 
-POLL_INTERVAL = 0.005  # seconds
+POLL_INTERVAL = 0.02  # seconds
 
 
 def blender_folder() -> Path:

@@ -77,6 +77,8 @@ class Tracer:
                 mask |= instance.casts_shadow * (FILTERS if sheer or not blocks_all[index] else BLOCKERS)
                 mask |= RECEIVERS * (index in receiving)
                 self.has_filters |= bool(sheer or mask & FILTERS)
+                if not mask:
+                    continue
                 if not instanced:
                     self._world.add_triangles(2 * index + sheer, mask, positions, triangles[instance.mesh], present)
                     continue
