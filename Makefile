@@ -14,7 +14,7 @@ new_venv = $(or $(call find_python,$(PYTHON)),$(error Python $(PYTHON) was not f
 demo: $(VENV)/ready
 	$(RUN) -m tools.demo build/demo
 
-test: lint
+test: lint $(VENV)/ready
 	$(RUN) tests/run.py
 
 # mypy needs the checkout under the package's name, and newer NumPy stubs than Blender 4.5 allows.
