@@ -18,6 +18,7 @@ from .. import api, properties
 from ..files import replacing
 from ..job import Job
 from ..worker_handle import Worker
+from ..write.export.folder import exported_files
 from .arguments import INPUT_SUFFIXES, Level
 from .stamp import hashes, write_stamp
 
@@ -41,7 +42,7 @@ def bake_level(level: Level, worker: Worker, scheduler: str, progress: Callable[
         notices = summary.notices + (api.export(level.export, **level.export_settings) if level.export else [])
     exported = time.perf_counter()
 
-    written = set(level.export.iterdir()) - {level.export / ".lumel"} if level.export else set()
+    written = exported_files(level.export) if level.export else set()
     if level.output:
         for name in level.settings.keys() - {"threads"}:  # so that the panel shows what was baked
             setattr(scene.lumel, name, level.settings[name])

@@ -7,6 +7,7 @@ import bpy
 from ..attributes import our_attributes, remove_attributes
 from ..modifier import input_of, our_modifiers
 from ..record import forget, images_of, is_local, is_stand_in, owner_behind, record_of
+from .images import is_ours
 
 
 def detach(context: bpy.types.Context, objects: Iterable[bpy.types.Object]) -> None:
@@ -45,7 +46,7 @@ def sweep() -> None:
     groups = [group for group in data.node_groups if group in used]
     used |= {node.inputs[0].default_value for group in groups for node in group.nodes if node.type == "OBJECT_INFO"}
     carriers = [obj for obj in data.objects if record_of(obj) and len(record_of(obj)) == 1]
-    unused = {block for block in (*data.images, *data.node_groups, *carriers) if record_of(block) and block not in used}
+    unused = {*filter(is_ours, data.images), *filter(record_of, data.node_groups), *carriers} - used
     used |= {obj.data for obj in data.objects if obj not in unused}
     unused |= {mesh for mesh in data.meshes if record_of(mesh) and not our_attributes(mesh) and mesh not in used}
     unused |= {group for group in data.collections if record_of(group) and not (group.objects or group.children)}

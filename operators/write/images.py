@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.scene import Array
-from ..record import set_record
+from ..record import record_of, set_record
 
 IMAGE_NAME = "Lightmap"
 
@@ -19,9 +19,20 @@ def data_image(name: str, pixels: Array, float_buffer: bool = True) -> bpy.types
 
 
 def new_image(name: str, pixels: Array) -> bpy.types.Image:
-    image = set_record(data_image(name, pixels))
+    image = data_image(name, pixels)
+    set_record(image, name=image.name)
     image.pack()
     return image
+
+
+def rename(image: bpy.types.Image, name: str) -> None:
+    image.name = name
+    record_of(image)["name"] = image.name
+
+
+def is_ours(image: bpy.types.Image) -> bool:
+    """One that the artist has copied or renamed, to keep it, is theirs."""
+    return bool((record_of(image) or {}).get("name") == image.name)
 
 
 def set_pixels(image: bpy.types.Image, pixels: Array) -> None:

@@ -5,8 +5,8 @@ import numpy as np
 
 from ...bake_core.result import LIGHT, SHADOWMASK, Page
 from ..arrays import read_pixels
-from ..record import IMAGE, images_of, set_images, set_record
-from .images import IMAGE_NAME, new_image
+from ..record import IMAGE, images_of, record_of, set_images
+from .images import IMAGE_NAME, new_image, rename
 
 Layers = dict[str, bpy.types.Image]
 
@@ -23,7 +23,7 @@ def page_images(number: int, page: Page, shared: Layers, masked: list[str]) -> L
             pixels = np.where(page.owned[..., None], pixels, read_pixels(shared[layer])[..., : pixels.shape[2]])
         images[layer] = new_image(_name(number, layer), pixels)
     if SHADOWMASK in images:
-        set_record(images[SHADOWMASK], lamps=masked)
+        record_of(images[SHADOWMASK])["lamps"] = masked
     return images
 
 
@@ -51,4 +51,4 @@ def take_names(pages: list[Layers]) -> None:
     for number, images in enumerate(pages):
         for layer, image in images.items():
             if image in present and _name(number, layer) not in bpy.data.images:
-                image.name = _name(number, layer)
+                rename(image, _name(number, layer))

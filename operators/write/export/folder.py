@@ -33,6 +33,10 @@ def staging(folder: Path, manifest: dict[str, Any]) -> Iterator[Path]:
             path.unlink()
 
 
+def exported_files(folder: Path) -> set[Path]:
+    return {folder / name for name in (*_written_before(folder), MANIFEST)}
+
+
 def _written_before(folder: Path) -> dict[str, str]:
     if not (folder / MANIFEST).exists():
         return {}

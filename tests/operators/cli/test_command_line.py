@@ -48,6 +48,8 @@ def test_bake_uses_the_files_settings_and_leaves_the_input(tmp_path):
     [entry] = json.loads((tmp_path / "report.json").read_text())["files"]
     assert entry["pages"] == [64] and entry["objects"] == 2 and entry["stages"]["Lighting texels"] > 0
     assert (tmp_path / "game" / "scene.glb").exists()
+    (tmp_path / "game" / "notes.txt").write_text("mine")
+    assert "up to date" in lumel(source, "-o", tmp_path / "new" / "out.blend", "--export", tmp_path / "game").stdout
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "new" / "out.blend"))
     assert light_at([(-1, -1, 0), (1, 1, 1)]) == pytest.approx(1, rel=0.01)
 
@@ -139,7 +141,7 @@ def farm():
 
     environment = {"PYTHONPATH": str(addon.REPOSITORY), "OPENBLAS_NUM_THREADS": "1"}
     with distributed.LocalCluster(
-        n_workers=0, dashboard_address=None, host="127.0.0.1", processes=False, protocol="tcp"
+        n_workers=0, dashboard_address="127.0.0.1:0", host="127.0.0.1", processes=False, protocol="tcp"
     ) as cluster:
         command = [
             *addon.command_line()[:3],

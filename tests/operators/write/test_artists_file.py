@@ -305,6 +305,15 @@ def test_first_uv_map_is_kept_once_the_artist_uses_it():
     assert mesh.uv_layers.keys() == ["UVMap"]
 
 
+def test_a_copy_of_the_atlas_is_the_artists():
+    floor = build.plane()
+    bake()
+    floor["lightmap_image"].copy()
+    bake()
+    bpy.ops.lumel.clear()
+    assert bpy.data.images.keys() == ["Lightmap.001"]
+
+
 def test_material_that_uses_the_lightmap_follows_a_new_bake():
     floor = build.plane()
     bake()
