@@ -40,13 +40,13 @@ def closure_colors(node: bpy.types.Node, value: Callable[[bpy.types.NodeSocket],
 
 
 def closure_tilt(node: bpy.types.Node, value: Callable[[bpy.types.NodeSocket], Any]) -> tuple[Any, Any, Any]:
-    """The normal that a normal or bump map gives, then the surface's own, in world space and mapped to 0..1."""
+    """What a normal or bump map adds to the world-space normal, as 0.5 plus a quarter of it."""
     socket = node.inputs.get("Normal")
     mapped = value(socket) if socket and live_links(socket) else None
     if not isinstance(mapped, Wire):
-        return 0.5, 0.5, 0
+        return 0.5, 0, 0
     own = Wire(node.id_data.nodes.new("ShaderNodeNewGeometry").outputs["Normal"])
-    return mapped.normalized() * 0.5 + 0.5, own * 0.5 + 0.5, 0
+    return mapped.normalized() * 0.25 + own * -0.25 + 0.5, 0, 0
 
 
 def live_links(socket: bpy.types.NodeSocket) -> list[bpy.types.NodeLink]:

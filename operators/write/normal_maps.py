@@ -19,8 +19,8 @@ def add_normal_detail(context: bpy.types.Context, objects: list[bpy.types.Object
     pages = {obj[IMAGE]: images_of(obj) for obj in objects if images_of(obj)}
     for page, layers in pages.items():
         side = page.size[0]
-        mapped, own = atlas_colors(context, objects, page, _ZOOM, closure_tilt, 2)
-        tilt = 2 * (mapped - own).reshape(side, _ZOOM, side, _ZOOM, 3).mean((1, 3))
+        [sampled] = atlas_colors(context, objects, page, _ZOOM, closure_tilt, 1)
+        tilt = np.where(sampled > 0, 4 * sampled - 2, 0).reshape(side, _ZOOM, side, _ZOOM, 3).mean((1, 3))
         change = sum(
             read_pixels(layers[name])[..., :3] * tilt[..., axis, None] for axis, name in enumerate(HARMONICS[1:])
         )
