@@ -11,7 +11,6 @@ from ..trace.rays import FAR, RAY, aim
 from ..vectors import Vec3, clamp, combine, load, store, tangents
 
 GROUP = 64  # consecutive points whose rays are sorted by direction together
-MOST_RAYS = TABLE_SIZE // GROUP
 
 
 def hemisphere_rays(samples: Samples, points: Array, count: int, first: int, reach: float = FAR) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 
 from ...bake_core.scene import Array, transform
 from ..record import IMAGE, lightmap_uvs
-from .closures import Formula, closure_colors
+from .closures import Formula
 from .looks import WORLD, Look, is_per_object, look_of
 from .meshes import material_indices, read_mesh
 from .object_inputs import mesh_input, object_input, rgba
@@ -61,7 +61,7 @@ def atlas_colors(
     size = np.array([side, side])
     return [
         sample_tiles([Tile(request, color, (0, 0)) for request in requests], size, formula, margin=2 * zoom)
-        if any(color in request.colors for request in requests) or (requests and formula is not closure_colors)
+        if any(color in request.colors for request in requests)
         else np.zeros((side, side, 3), np.float32)
         for color in range(count)
     ]
