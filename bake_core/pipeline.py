@@ -9,28 +9,29 @@ import numpy as np
 from .atlas.existing import scale_offset
 from .atlas.layout import lay_out
 from .atlas.pages import Atlas
-from .atlas.points import points_on, scatter
 from .atlas.surface import Surface, real_receivers
-from .atlas.texels import NO_CHART, cover_page, sheets_of
 from .errors import BakeError, Notice
-from .farm import bake_sheets
-from .inspection import inside_out
-from .layers import Recipe, SheetBaker, masked_lamps
 from .light.lighting import Bounce, Lighting
 from .light.radiosity import solve_bounce
 from .light.sources import light_groups
 from .limits import check_memory
-from .pool import Pool, Report
+from .numeric.arrays import Array
+from .numeric.pool import Pool, Report
+from .outputs.inspection import inside_out
+from .outputs.probes import ProbeGrid
+from .outputs.vertices import vertex_colors
 from .post.dilate import BURIED, EMPTY, LIT, dilate
 from .post.seams import close_seams, find_seams
-from .probes import ProbeGrid
+from .process.farm import bake_tiles
 from .quality import QUALITIES
 from .result import GROUP_PREFIX, LIGHT, Colored, Mapped, Page, Result
-from .scene import Array, Scene, recentred
+from .scene import Scene, recentred
 from .settings import Settings
+from .texels.coverage import NO_CHART, cover_page, tiles_of
+from .texels.layers import Recipe, TileBaker, masked_lamps
+from .texels.points import points_on, scatter
 from .trace.rays import POINT
 from .trace.tracer import Tracer
-from .vertices import vertex_colors
 
 _MOST_WALKS = 8  # times a quality's fewest
 _PROBE_WALKS = 1 << 11  # probes that surfels are also scattered from
@@ -122,7 +123,7 @@ def _bake_atlas(job: _Job, grid: ProbeGrid | None) -> _Baked:
     recipe = Recipe(
         scene, settings, QUALITIES[settings.quality].for_atlas(atlas.count), surface, atlas.layout.charts.uvs, bounces
     )
-    baker = SheetBaker(recipe, tracer)
+    baker = TileBaker(recipe, tracer)
     check_memory(len(surface.areas), atlas.count, baker.width)
     values, (owned, buried) = np.zeros((atlas.count, baker.width), np.float32), np.zeros((2, atlas.count), np.bool_)
     baked = _Baked(atlas, values, baker.channels, owned, buried, lightings, list(atlas.layout.notices))
@@ -155,21 +156,21 @@ def bounce_for(pool: Pool, atlas: Atlas, lighting: Lighting, settings: Settings,
     return solve_bounce(pool, lighting, np.concatenate([starts, other_starts]), quality.patch_rays, settings.bounces)
 
 
-def _bake_page(job: _Job, baked: _Baked, recipe: Recipe, baker: SheetBaker, page: int) -> None:
+def _bake_page(job: _Job, baked: _Baked, recipe: Recipe, baker: TileBaker, page: int) -> None:
     pool, atlas = job.pool, baked.atlas
     image, share = atlas.view(baked.values, page), job.share / len(atlas.layout.sides)
     with pool.stage("Lighting texels", 0.63 * share):
         coverage = cover_page(pool, job.surface, atlas.layout.charts, atlas.triangles_on(page), len(image))
-        sheets, age = sheets_of(coverage, atlas.texel), np.full(image.shape[:2], EMPTY, np.uint8)
+        tiles, age = tiles_of(coverage, atlas.texel), np.full(image.shape[:2], EMPTY, np.uint8)
 
-        def keep(sheet: tuple[Array, Array], output: tuple[Array, Array]) -> None:
-            at = sheet[0]["y"], sheet[0]["x"]
+        def keep(tile: tuple[Array, Array], output: tuple[Array, Array]) -> None:
+            at = tile[0]["y"], tile[0]["x"]
             image[at], age[at] = output[0], np.where(output[1], BURIED, LIT)
 
         if job.scheduler:
-            pool.collect(map(keep, sheets, bake_sheets(job.scheduler, recipe, sheets)), len(sheets), share=1)
+            pool.collect(map(keep, tiles, bake_tiles(job.scheduler, recipe, tiles)), len(tiles), share=1)
         else:
-            pool.map(lambda sheet: keep(sheet, baker.bake(pool, *sheet)), sheets, share=1)
+            pool.map(lambda tile: keep(tile, baker.bake(pool, *tile)), tiles, share=1)
     with pool.stage("Finishing", 0.03 * share):
         atlas.view(baked.buried, page)[:], atlas.view(baked.owned, page)[:] = age == BURIED, coverage.owner != NO_CHART
         dilate(pool, image, age, coverage.owner, job.settings.padding)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .errors import Notice
-from .scene import Array
+from .numeric.arrays import Array
 
 # Names of a page's layers. Every page has the first.
 LIGHT, DIRECTION, OCCLUSION, SHADOWMASK = "light", "direction", "ao", "shadowmask"

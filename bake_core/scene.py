@@ -1,12 +1,11 @@
 """The input of a bake: plain arrays in metres, with colours in scene-linear RGB."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from .numeric.arrays import Array
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
@@ -27,7 +26,7 @@ class Mesh(NamedTuple):
     faces: Array  # (triangles,) int32 polygon of each triangle, ascending
 
 
-class Skin(NamedTuple):
+class MaterialBinding(NamedTuple):
     """Where each triangle of a mesh finds its material in the swatches."""
 
     swatch: Array  # (triangles,) int32
@@ -39,7 +38,7 @@ class Instance(NamedTuple):
 
     name: str
     mesh: int
-    skin: int
+    binding: int
     matrix: Array  # (4, 4) float64, object to world
     casts_shadow: bool = True
     bounces: bool = True  # seen by diffuse rays
@@ -98,7 +97,7 @@ class Sky(NamedTuple):
 
 class Scene(NamedTuple):
     meshes: list[Mesh]
-    skins: list[Skin]
+    bindings: list[MaterialBinding]
     swatches: list[Array]  # each (height, width, 3 colours, 3) float32
     instances: list[Instance]
     receivers: list[Receiver]

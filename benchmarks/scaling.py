@@ -102,7 +102,7 @@ def live(folder: Path, source: Path) -> None:
     """From a lamp's move to the first frame, with everything in view."""
     bpy.ops.wm.open_mainfile(filepath=str(source))
     view = np.diag([0.0, 0, 0, 1])
-    session, delays = addon.module("operators.live").Live(bpy.context, view), []
+    session, delays = addon.module("operators.session.live").Live(bpy.context, view), []
     bpy.app.handlers.depsgraph_update_post.append(lambda scene, depsgraph: session.notice(depsgraph))
     for wait in (10, 0.1, 0.3, 0.6, 1, 2, 3):  # the move interrupts each kind of work
         time.sleep(wait)

@@ -1,1 +1,1 @@
-"""All that reads or writes Blender data: the operators, the command line and the worker's handle."""
+"""All that touches Blender data. Only the operators, the API and the properties are at this level."""

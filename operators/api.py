@@ -11,12 +11,12 @@ import bpy
 from ..bake_core.errors import BakeError, Notice
 from ..bake_core.settings import ExportSettings, Settings
 from . import properties
-from .job import Job, Summary, new_worker
-from .modes import object_mode
-from .record import check_version, forget, holders
-from .worker_handle import Worker
+from .blender.object_mode import object_mode
+from .export.export import export as write_export
+from .session.job import Job, Summary, new_worker
+from .session.worker_handle import Worker
+from .stored.record import check_version, forget, holders
 from .write.clear import detach, sweep
-from .write.export.export import export as write_export
 
 __all__ = ["BakeError", "bake", "clear", "export"]
 

@@ -7,11 +7,11 @@ import bpy
 from ..bake_core.errors import BakeError
 from ..bake_core.result import Result
 from ..bake_core.settings import Settings
-from .activity import activity, ready_worker, redraw, rest_worker, stop_worker
-from .job import Job
 from .properties import given_to, properties_of
-from .staleness import forget_verdicts
-from .targets import selected_objects
+from .session.activity import activity, ready_worker, redraw, rest_worker, stop_worker
+from .session.job import Job
+from .session.selection import selected_objects
+from .stored.staleness import forget_verdicts
 
 _TICK = 0.05  # seconds
 _HANDS_ON = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT", "MESH_OT")  # tools that the result must not interrupt

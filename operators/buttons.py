@@ -7,10 +7,10 @@ from bpy.props import BoolProperty, StringProperty
 
 from ..bake_core.errors import BakeError
 from ..bake_core.settings import ExportSettings
-from .activity import activity, redraw
 from .properties import given_to, properties_of
-from .record import IMAGE, holders, images_of, record_of
-from .targets import selected_objects
+from .session.activity import activity, redraw
+from .session.selection import selected_objects
+from .stored.record import IMAGE, holders, images_of, record_of
 
 
 def _has_bake(context: bpy.types.Context) -> bool:

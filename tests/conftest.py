@@ -15,7 +15,7 @@ os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(addon.HOME / "hypothes
 
 def pytest_configure():
     addon.enable()
-    from lumel.bake_core.jit import use_own_cache
+    from lumel.bake_core.numeric.jit import use_own_cache
 
     use_own_cache()
 

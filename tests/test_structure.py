@@ -63,7 +63,7 @@ def test_blenders_side_never_imports_numba():
     reached = [name for name in graph if not name.startswith("bake_core")]
     for name in reached:
         # The farm imports the engine only on a cluster's workers.
-        reached += [other for other in graph.get(name, ()) if other not in reached and name != "bake_core/farm"]
+        reached += [other for other in graph.get(name, ()) if other not in reached and name != "bake_core/process/farm"]
     assert "bake_core/settings" in reached and not [name for name in reached if name.startswith(("numba", "llvmlite"))]
 
 

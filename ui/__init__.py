@@ -3,9 +3,9 @@
 import bpy
 
 from ..operators import properties
-from ..operators.activity import activity, stop_worker
 from ..operators.bake import LUMEL_OT_bake
 from ..operators.buttons import LUMEL_OT_cancel, LUMEL_OT_clear, LUMEL_OT_export, LUMEL_OT_select, LUMEL_OT_show_atlas
+from ..operators.session.activity import activity, stop_worker
 from . import handlers, live_mode, preview
 from .panels import PANELS
 
@@ -24,7 +24,7 @@ _commands: list[object] = []
 
 def _run_command(arguments: list[str]) -> int:
     from ..operators.cli.main import main
-    from ..operators.job import new_worker
+    from ..operators.session.job import new_worker
 
     return main(arguments, new_worker, bpy.data.filepath)
 

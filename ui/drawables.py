@@ -6,8 +6,9 @@ import bpy
 import gpu
 import numpy as np
 
-from ..bake_core.scene import Array, Mesh, transform
-from ..operators.read.closures import (
+from ..bake_core.numeric.arrays import Array
+from ..bake_core.scene import Mesh, transform
+from ..operators.materials.closures import (
     CLOSURES,
     DEFAULT_ALBEDO,
     Formula,
@@ -16,7 +17,7 @@ from ..operators.read.closures import (
     live_links,
     socket_value,
 )
-from ..operators.read.node_trees import lacks_image, output_socket, upstream, uses_nodes
+from ..operators.materials.node_trees import lacks_image, output_socket, upstream, uses_nodes
 
 
 class Paint(NamedTuple):

@@ -3,8 +3,8 @@
 import bpy
 from bpy.app.handlers import persistent
 
-from ..operators.activity import activity
-from ..operators.staleness import forget_verdicts
+from ..operators.session.activity import activity
+from ..operators.stored.staleness import forget_verdicts
 from . import live_mode, preview
 
 

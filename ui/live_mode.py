@@ -8,9 +8,9 @@ import numpy as np
 from bpy.props import BoolProperty
 
 from ..bake_core.errors import BakeError
-from ..bake_core.scene import Array
-from ..operators.activity import activity, redraw
-from ..operators.live import Live
+from ..bake_core.numeric.arrays import Array
+from ..operators.session.activity import activity, redraw
+from ..operators.session.live import Live
 
 _TICK = 0.02  # seconds
 _SETTLE = 0.3  # after an undo or a new frame

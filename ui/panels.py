@@ -5,11 +5,11 @@ import textwrap
 import bpy
 
 from ..bake_core.errors import Notice
-from ..bake_core.messages import COMPILING
-from ..operators.activity import activity
-from ..operators.job import Job, Summary
-from ..operators.record import owner_behind
-from ..operators.staleness import stale_objects
+from ..bake_core.process.messages import COMPILING
+from ..operators.session.activity import activity
+from ..operators.session.job import Job, Summary
+from ..operators.stored.record import owner_behind
+from ..operators.stored.staleness import stale_objects
 from .live_mode import state
 
 _MOST_LISTED = 8

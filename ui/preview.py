@@ -10,14 +10,14 @@ from bpy.props import EnumProperty
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
-from ..bake_core.harmonics import basis
+from ..bake_core.numeric.harmonics import basis
 from ..bake_core.result import HARMONICS, LIGHT
-from ..operators.activity import redraw
-from ..operators.live import Live
-from ..operators.read.meshes import material_indices, read_mesh, uv_map, viewport_mesh
+from ..operators.blender.meshes import material_indices, read_mesh, uv_map, viewport_mesh
 from ..operators.read.parts import Part
-from ..operators.record import color_layer, images_of, lightmap_uvs, record_of, vertex_light
-from ..operators.write.probes import stored_probes
+from ..operators.session.activity import redraw
+from ..operators.session.live import Live
+from ..operators.stored.probes import stored_probes
+from ..operators.stored.record import color_layer, images_of, lightmap_uvs, record_of, vertex_light
 from . import shader as features
 from .drawables import WHITE, Paint, batches_of, paint_of, texture_of
 from .live_mode import state

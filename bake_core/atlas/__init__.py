@@ -1,1 +1,1 @@
-"""Charts, their packing into pages, and the texels that they cover."""
+"""Charts and their packing into pages. It knows geometry only."""

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..pool import Pool, starts_of, whole_spans
-from ..scene import Array
+from ..numeric.arrays import Array, grouped, starts_of, sums_by, whole_spans
+from ..numeric.pool import Pool
 from .flatten import flatten
+from .half_edges import HalfEdges, half_edges_of
 from .overlap import overlapping
-from .piece import Piece, piece_of
 from .segment import segment
 from .surface import Surface
-from .topology import connected, grouped, same_label, sums_by
+from .topology import connected, same_label
 
-_PIECE_TRIANGLES = 1 << 15
+_RUN_TRIANGLES = 1 << 15
 
 
 class Charts(NamedTuple):
@@ -25,8 +25,8 @@ class Charts(NamedTuple):
     outline: Array  # (triangles, 3) bool for each edge
 
 
-def _by_piece(pool: Pool, surface: Surface, chart_piece: Callable[[slice], Charts]) -> Charts:
-    parts = pool.map(chart_piece, whole_spans(surface.first_triangle, _PIECE_TRIANGLES), share=0.8)
+def _by_run(pool: Pool, surface: Surface, chart_run: Callable[[slice], Charts]) -> Charts:
+    parts = pool.map(chart_run, whole_spans(surface.first_triangle, _RUN_TRIANGLES), share=0.8)
     firsts = starts_of([part.label.max() + 1 for part in parts])
     return Charts(
         np.concatenate([part.label + first for part, first in zip(parts, firsts, strict=False)], dtype=np.int32),
@@ -42,58 +42,58 @@ def _charts(labels: Array, uvs: Array, inner: Array) -> Charts:
 def dominant_axis_charts(pool: Pool, surface: Surface, texel: Array, longest: Array) -> Charts:
     """Few charts, none overlapping itself. Each receiver has a `texel` size and a `longest` chart, in metres."""
 
-    def chart_piece(span: slice) -> Charts:
-        piece, receiver = piece_of(surface, span), surface.receiver[span]
-        labels = segment(piece, surface.normals.take(surface.corners[span].ravel(), axis=0), texel[receiver])
-        return _flatten_and_split(piece, labels, longest[receiver])
+    def chart_run(span: slice) -> Charts:
+        mesh, receiver = half_edges_of(surface, span), surface.receiver[span]
+        labels = segment(mesh, surface.normals.take(surface.corners[span].ravel(), axis=0), texel[receiver])
+        return _flatten_and_split(mesh, labels, longest[receiver])
 
-    return _by_piece(pool, surface, chart_piece)
+    return _by_run(pool, surface, chart_run)
 
 
 def face_charts(pool: Pool, surface: Surface) -> Charts:
     """One chart for each face."""
 
-    def chart_piece(span: slice) -> Charts:
-        piece = piece_of(surface, span)
-        return _flatten_and_split(piece, piece.faces, np.full(len(piece.faces), np.inf))
+    def chart_run(span: slice) -> Charts:
+        mesh = half_edges_of(surface, span)
+        return _flatten_and_split(mesh, mesh.faces, np.full(len(mesh.faces), np.inf))
 
-    return _by_piece(pool, surface, chart_piece)
+    return _by_run(pool, surface, chart_run)
 
 
 def uv_islands(pool: Pool, surface: Surface, uvs: Array) -> Charts:
     """The charts that the given (triangles, 3, 2) UVs already have."""
 
-    def chart_piece(span: slice) -> Charts:
-        piece = piece_of(surface, span, uvs[span])
-        labels = connected(piece.twins, np.ones(len(piece.twins), np.bool_), piece.faces)
-        return Charts(labels, uvs[span], ~same_label(piece.twins, labels).reshape(-1, 3))
+    def chart_run(span: slice) -> Charts:
+        mesh = half_edges_of(surface, span, uvs[span])
+        labels = connected(mesh.twins, np.ones(len(mesh.twins), np.bool_), mesh.faces)
+        return Charts(labels, uvs[span], ~same_label(mesh.twins, labels).reshape(-1, 3))
 
-    return _by_piece(pool, surface, chart_piece)
+    return _by_run(pool, surface, chart_run)
 
 
-def _flatten_and_split(piece: Piece, labels: Array, longest: Array) -> Charts:
-    uvs = np.empty(len(piece.twins), complex)
+def _flatten_and_split(mesh: HalfEdges, labels: Array, longest: Array) -> Charts:
+    uvs = np.empty(len(mesh.twins), complex)
     unsettled = np.arange(len(labels))
     while True:
         order, first = grouped(labels)
-        inner = same_label(piece.twins, labels)
+        inner = same_label(mesh.twins, labels)
         charts = np.flatnonzero(np.bincount(labels[unsettled]))
-        folded = flatten(piece, labels, order, first, inner, charts, uvs)
+        folded = flatten(mesh, labels, order, first, inner, charts, uvs)
         on_outline = ~(inner[0::3] & inner[1::3] & inner[2::3])
         bad = folded | overlapping(uvs, labels, on_outline, unsettled)
         bad[labels[np.flatnonzero(uvs.real > np.repeat(longest, 3)) // 3]] = True
-        bad &= piece.faces[order[first[:-1]]] != piece.faces[order[first[1:] - 1]]  # a face cannot be split
+        bad &= mesh.faces[order[first[:-1]]] != mesh.faces[order[first[1:] - 1]]  # a face cannot be split
         unsettled = np.flatnonzero(bad[labels])
         if not len(unsettled):
             return _charts(labels, uvs, inner)
         halves = 2 * labels
-        halves[unsettled] += _upper_half(piece, labels, unsettled, uvs)
-        labels = connected(piece.twins, same_label(piece.twins, halves), piece.faces)
+        halves[unsettled] += _upper_half(mesh, labels, unsettled, uvs)
+        labels = connected(mesh.twins, same_label(mesh.twins, halves), mesh.faces)
 
 
-def _upper_half(piece: Piece, labels: Array, triangles: Array, uvs: Array) -> Array:
+def _upper_half(mesh: HalfEdges, labels: Array, triangles: Array, uvs: Array) -> Array:
     """For each of the triangles, whether its face is in the second half of its chart, along the chart's length."""
-    faces, leader, face_of = np.unique(piece.faces[triangles], return_index=True, return_inverse=True)
+    faces, leader, face_of = np.unique(mesh.faces[triangles], return_index=True, return_inverse=True)
     sums = sums_by(face_of, np.column_stack([uvs.real.reshape(-1, 3)[triangles].mean(1), np.ones(len(triangles))]))
     order = np.lexsort((sums[:, 0] / sums[:, 1], labels[triangles[leader]]))
     _, starts, counts = np.unique(labels[triangles[leader[order]]], return_index=True, return_counts=True)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..errors import BakeError
-from ..scene import Array, Scene
+from ..numeric.arrays import Array
+from ..scene import Scene
 from .charts import Charts
 from .overlap import overlapping
 from .surface import Surface

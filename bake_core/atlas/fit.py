@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..pool import Pool, starts_of
-from ..scene import Array
+from ..numeric.arrays import Array, starts_of
+from ..numeric.pool import Pool
 from .footprint import Footprints, Grid, Shapes, footprints_of
 from .pack import Placement, pack
 

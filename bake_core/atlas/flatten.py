@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import helper, kernel
-from ..scene import Array
-from ..vectors import TINY, ZERO, along, cross, dot, length, load, sub, tangents, unit
-from .piece import Piece
+from ..numeric.arrays import Array
+from ..numeric.jit import helper, kernel
+from ..numeric.vectors import TINY, ZERO, along, cross, dot, length, load, sub, tangents, unit
+from .half_edges import HalfEdges
 from .topology import next_edge
 
 _FLAT_ENOUGH = 1e-3  # stretch that is not worth unrolling for
@@ -26,16 +26,18 @@ class _Scratch(NamedTuple):
     reached: Array  # (triangles,) bool
 
 
-def flatten(piece: Piece, labels: Array, order: Array, first: Array, inner: Array, charts: Array, uvs: Array) -> Array:
+def flatten(
+    mesh: HalfEdges, labels: Array, order: Array, first: Array, inner: Array, charts: Array, uvs: Array
+) -> Array:
     """Write the (edges,) complex `uvs` of the given charts, from 0 up on both axes. Returns which are folded."""
-    edges = len(piece.twins)
+    edges = len(mesh.twins)
     scratch = _Scratch(
         np.empty(edges, complex), np.empty(edges, complex), np.full(edges, -1),
         np.empty(edges // 3, np.int64), np.zeros(edges // 3, np.bool_),
     )  # fmt: skip
     folded = np.zeros(len(first) - 1, np.bool_)
-    _lay_flat(piece, labels, order, first, inner, charts, scratch, uvs, folded)
-    _turn_tight(piece.areas, order, first, inner, charts, np.empty(edges, np.int64), uvs)
+    _lay_flat(mesh, labels, order, first, inner, charts, scratch, uvs, folded)
+    _turn_tight(mesh.areas, order, first, inner, charts, np.empty(edges, np.int64), uvs)
     return folded
 
 
@@ -46,75 +48,75 @@ def signed_area(uvs: Array, triangle: int) -> float:
 
 
 @helper
-def _stretch(piece: Piece, triangles: Array, uvs: Array) -> float:
+def _stretch(mesh: HalfEdges, triangles: Array, uvs: Array) -> float:
     """Mean relative change in edge length and area, or _FOLDED if a triangle is face down."""
     total, area = 0.0, TINY
     for triangle in triangles:
         flat_area, longest = signed_area(uvs, triangle), 0.0
-        total, area = total + abs(flat_area - piece.areas[triangle]), area + piece.areas[triangle]
+        total, area = total + abs(flat_area - mesh.areas[triangle]), area + mesh.areas[triangle]
         for edge in range(3 * triangle, 3 * triangle + 3):
-            true = length(sub(load(piece.positions[next_edge(edge)]), load(piece.positions[edge])))
-            total += piece.areas[triangle] * abs(abs(uvs[next_edge(edge)] - uvs[edge]) / (true + TINY) - 1)
+            true = length(sub(load(mesh.positions[next_edge(edge)]), load(mesh.positions[edge])))
+            total += mesh.areas[triangle] * abs(abs(uvs[next_edge(edge)] - uvs[edge]) / (true + TINY) - 1)
             longest = max(longest, true)
-        if flat_area < 0.05 * piece.areas[triangle] and piece.areas[triangle] > 1e-5 * longest**2:
+        if flat_area < 0.05 * mesh.areas[triangle] and mesh.areas[triangle] > 1e-5 * longest**2:
             return _FOLDED
     return total / area
 
 
 @helper
-def _project(piece: Piece, triangles: Array, uvs: Array) -> None:
+def _project(mesh: HalfEdges, triangles: Array, uvs: Array) -> None:
     normal = ZERO
     for triangle in triangles:
-        normal = along(normal, load(piece.normals[triangle]), np.float64(piece.areas[triangle]))
+        normal = along(normal, load(mesh.normals[triangle]), np.float64(mesh.areas[triangle]))
     right, up = tangents(unit(normal))
-    origin = load(piece.positions[3 * triangles[0]])
+    origin = load(mesh.positions[3 * triangles[0]])
     for triangle in triangles:
         for edge in range(3 * triangle, 3 * triangle + 3):
-            offset = sub(load(piece.positions[edge]), origin)
+            offset = sub(load(mesh.positions[edge]), origin)
             uvs[edge] = complex(dot(offset, right), dot(offset, up))
 
 
 @helper
-def _hinge(piece: Piece, edge: int, start: complex, end: complex, rigid: Array) -> None:
+def _hinge(mesh: HalfEdges, edge: int, start: complex, end: complex, rigid: Array) -> None:
     """Place a triangle, undistorted, on the given ends of one of its edges."""
     second = next_edge(edge)
-    base = sub(load(piece.positions[second]), load(piece.positions[edge]))
-    side = sub(load(piece.positions[next_edge(second)]), load(piece.positions[edge]))
+    base = sub(load(mesh.positions[second]), load(mesh.positions[edge]))
+    side = sub(load(mesh.positions[next_edge(second)]), load(mesh.positions[edge]))
     ratio = complex(dot(base, side), length(cross(base, side))) * (1 / (dot(base, base) + TINY))
     rigid[edge], rigid[second], rigid[next_edge(second)] = start, end, start + (end - start) * ratio
 
 
 @helper
-def _unroll(piece: Piece, labels: Array, triangles: Array, inner: Array, scratch: _Scratch) -> bool:
+def _unroll(mesh: HalfEdges, labels: Array, triangles: Array, inner: Array, scratch: _Scratch) -> bool:
     """Exact for arches, cylinders and folded strips. False if some triangle could not be reached."""
     seed = triangles[len(triangles) // 2]
-    width = length(sub(load(piece.positions[3 * seed + 1]), load(piece.positions[3 * seed])))
-    _hinge(piece, 3 * seed, 0j, complex(width, 0.0), scratch.rigid)
+    width = length(sub(load(mesh.positions[3 * seed + 1]), load(mesh.positions[3 * seed])))
+    _hinge(mesh, 3 * seed, 0j, complex(width, 0.0), scratch.rigid)
     scratch.queue[0], scratch.reached[seed], done, queued = seed, True, 0, 1
     while done < queued:
         triangle, done = scratch.queue[done], done + 1
         for edge in range(3 * triangle, 3 * triangle + 3):
-            vertex, twin = piece.vertices[edge], int(piece.twins[edge])
+            vertex, twin = mesh.vertices[edge], int(mesh.twins[edge])
             if scratch.first_use[vertex] < 0 or labels[scratch.first_use[vertex] // 3] != labels[triangle]:
                 scratch.first_use[vertex] = edge
             scratch.unrolled[edge] = scratch.rigid[scratch.first_use[vertex]]
             if inner[edge] and not scratch.reached[twin // 3]:
-                _hinge(piece, twin, scratch.rigid[next_edge(edge)], scratch.rigid[edge], scratch.rigid)
+                _hinge(mesh, twin, scratch.rigid[next_edge(edge)], scratch.rigid[edge], scratch.rigid)
                 scratch.queue[queued], scratch.reached[twin // 3], queued = twin // 3, True, queued + 1
     return queued == len(triangles)
 
 
 @kernel
 def _lay_flat(
-    piece: Piece, labels: Array, order: Array, first: Array, inner: Array, charts: Array,
+    mesh: HalfEdges, labels: Array, order: Array, first: Array, inner: Array, charts: Array,
     scratch: _Scratch, uvs: Array, folded: Array,
 ) -> None:  # fmt: skip
     for chart in charts:
         triangles = order[first[chart] : first[chart + 1]]
-        _project(piece, triangles, uvs)
-        stretch = _stretch(piece, triangles, uvs)
-        if stretch > _FLAT_ENOUGH and _unroll(piece, labels, triangles, inner, scratch):
-            unrolled_stretch = _stretch(piece, triangles, scratch.unrolled)
+        _project(mesh, triangles, uvs)
+        stretch = _stretch(mesh, triangles, uvs)
+        if stretch > _FLAT_ENOUGH and _unroll(mesh, labels, triangles, inner, scratch):
+            unrolled_stretch = _stretch(mesh, triangles, scratch.unrolled)
             if unrolled_stretch < stretch:
                 stretch = unrolled_stretch
                 for triangle in triangles:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
-from ..pool import Pool, starts_of, whole_spans
-from ..scene import Array
+from ..numeric.arrays import Array, starts_of, whole_spans
+from ..numeric.jit import kernel
+from ..numeric.pool import Pool
 from .raster import SLACK, column_range, row_range
 
 _CHUNK = 1 << 15

@@ -8,16 +8,16 @@ import numpy as np
 from ..errors import BakeError, Notice
 from ..light.lighting import Lighting
 from ..limits import LARGEST_PAGE, MOST_PAGES, MOST_TEXELS
-from ..pool import Pool
-from ..scene import Array, Scene
+from ..numeric.arrays import Array, grouped
+from ..numeric.pool import Pool
+from ..scene import Scene
 from ..settings import Settings
+from ..texels.importance import survey
 from .charts import Charts, dominant_axis_charts, face_charts, uv_islands
 from .existing import check_islands, stored_uvs, uv_areas
 from .fit import Sizing, best_fit, fill_pages
 from .footprint import Grid, Shapes
 from .surface import Surface
-from .survey import survey
-from .topology import grouped
 
 _USUAL_FILL = 0.7
 _BURIED_DENSITY = 1 / 64

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..jit import helper, kernel
-from ..scene import Array
+from ..numeric.arrays import Array
+from ..numeric.jit import helper, kernel
 from .flatten import signed_area
 from .topology import next_edge
 

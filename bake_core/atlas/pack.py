@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import helper, kernel
-from ..sampling import mix_bits
-from ..scene import Array
+from ..numeric.arrays import Array
+from ..numeric.jit import helper, kernel
+from ..numeric.sampling import mix_bits
 from .footprint import Footprints
 
 _SOLID = 0.97  # share of its rectangle that a chart covers, to be packed as a rectangle

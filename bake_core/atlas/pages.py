@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..pool import starts_of
-from ..scene import Array
+from ..numeric.arrays import Array, starts_of
 from .existing import uv_areas
 from .layout import Layout
 from .surface import Surface

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..jit import helper
-from ..scene import Array
+from ..numeric.arrays import Array
+from ..numeric.jit import helper
 
 # A triangle must reach this far into a cell to touch it. It is above float32's error in the largest page.
 SLACK = 0.004

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from ..jit import Record, helper, kernel
-from ..scene import Array
+from ..numeric.arrays import Array, grouped, sums_by
+from ..numeric.jit import Record, helper, kernel
+from ..numeric.vectors import Vec3, add, clamp, dot, facing, length, load, store, sub, unit
 from ..trace.rays import VECTOR
-from ..vectors import Vec3, add, clamp, dot, facing, length, load, store, sub, unit
-from .piece import Piece
-from .topology import NO_TWIN, connected, grouped, next_edge, renumbered, root_of, sums_by
+from .half_edges import HalfEdges
+from .topology import NO_TWIN, connected, next_edge, renumbered, root_of
 
 _CREASE = math.cos(math.radians(20))  # shading normals that differ more make an edge in the light
 _COPLANAR = 0.9995
@@ -30,29 +30,29 @@ _REGION = np.dtype(
 )
 
 
-def segment(piece: Piece, shading: Array, texel: Array) -> Array:
+def segment(mesh: HalfEdges, shading: Array, texel: Array) -> Array:
     """Each triangle's chart. `shading` is the normal at each edge's start, `texel` each triangle's texel size."""
-    face_normals = sums_by(piece.faces, piece.normals * piece.areas[:, None])
-    joined = np.empty(len(piece.twins), np.bool_)
-    _mark_joined(piece, face_normals, shading, joined)
-    labels = connected(piece.twins, joined, piece.faces)
+    face_normals = sums_by(mesh.faces, mesh.normals * mesh.areas[:, None])
+    joined = np.empty(len(mesh.twins), np.bool_)
+    _mark_joined(mesh, face_normals, shading, joined)
+    labels = connected(mesh.twins, joined, mesh.faces)
 
     order, first = grouped(labels)
     regions = np.zeros(len(first) - 1, _REGION)
     regions["texel"] = texel[order[first[:-1]]]
-    _describe(piece, order, first, regions)
+    _describe(mesh, order, first, regions)
     parents = np.arange(len(regions), dtype=np.int32)
-    _merge(piece, order, first, _neighbours(piece, labels, regions), regions, parents)
+    _merge(mesh, order, first, _neighbours(mesh, labels, regions), regions, parents)
     return renumbered(parents)[labels]
 
 
 @kernel
-def _mark_joined(piece: Piece, face_normals: Array, shading: Array, joined: Array) -> None:
+def _mark_joined(mesh: HalfEdges, face_normals: Array, shading: Array, joined: Array) -> None:
     for edge in range(len(joined)):
-        twin = piece.twins[edge]
+        twin = mesh.twins[edge]
         joined[edge] = (
             twin != NO_TWIN
-            and facing(load(face_normals[piece.faces[edge // 3]])) == facing(load(face_normals[piece.faces[twin // 3]]))
+            and facing(load(face_normals[mesh.faces[edge // 3]])) == facing(load(face_normals[mesh.faces[twin // 3]]))
             and dot(load(shading[edge]), load(shading[next_edge(twin)])) > _CREASE
         )
 
@@ -63,35 +63,35 @@ def _angle(a: Vec3, b: Vec3) -> float:
 
 
 @helper
-def _cone(piece: Piece, triangles: Array, axis: Vec3) -> float:
+def _cone(mesh: HalfEdges, triangles: Array, axis: Vec3) -> float:
     least = 1.0
     for triangle in triangles:
-        if piece.areas[triangle] > 0:
-            least = min(least, dot(axis, load(piece.normals[triangle])))
+        if mesh.areas[triangle] > 0:
+            least = min(least, dot(axis, load(mesh.normals[triangle])))
     return math.acos(max(least, -1.0))
 
 
 @kernel
-def _describe(piece: Piece, order: Array, first: Array, regions: Array) -> None:
+def _describe(mesh: HalfEdges, order: Array, first: Array, regions: Array) -> None:
     for index in range(len(regions)):
         region, triangles = regions[index], order[first[index] : first[index + 1]]
         for axis in range(3):
             region.low[axis], region.high[axis] = np.inf, -np.inf
         for triangle in triangles:
-            region.area += piece.areas[triangle]
+            region.area += mesh.areas[triangle]
             for axis in range(3):
-                region.normal[axis] += piece.normals[triangle, axis] * piece.areas[triangle]
+                region.normal[axis] += mesh.normals[triangle, axis] * mesh.areas[triangle]
                 for edge in range(3 * triangle, 3 * triangle + 3):
-                    region.low[axis] = min(region.low[axis], piece.positions[edge, axis])
-                    region.high[axis] = max(region.high[axis], piece.positions[edge, axis])
-        region.cone, region.next = _cone(piece, triangles, unit(load(region.normal))), index
+                    region.low[axis] = min(region.low[axis], mesh.positions[edge, axis])
+                    region.high[axis] = max(region.high[axis], mesh.positions[edge, axis])
+        region.cone, region.next = _cone(mesh, triangles, unit(load(region.normal))), index
 
 
-def _neighbours(piece: Piece, labels: Array, regions: Array) -> Array:
+def _neighbours(mesh: HalfEdges, labels: Array, regions: Array) -> Array:
     """(pairs, 2) regions that touch, those with the flattest and longest borders first."""
-    own, other = np.repeat(labels, 3), labels[piece.twins // 3]
-    edges = np.flatnonzero((piece.twins != NO_TWIN) & (own < other))
-    lengths = np.linalg.norm(piece.positions[edges] - piece.positions[piece.twins[edges]], axis=1)
+    own, other = np.repeat(labels, 3), labels[mesh.twins // 3]
+    edges = np.flatnonzero((mesh.twins != NO_TWIN) & (own < other))
+    lengths = np.linalg.norm(mesh.positions[edges] - mesh.positions[mesh.twins[edges]], axis=1)
     keys, pair_of = np.unique(own[edges].astype(np.int64) * len(regions) + other[edges], return_inverse=True)
     pairs = np.stack(np.divmod(keys, len(regions)), 1)
     axes = regions["normal"] / np.maximum(np.linalg.norm(regions["normal"], axis=1, keepdims=True), 1e-30)
@@ -106,7 +106,7 @@ def _is_small(region: Record) -> bool:
 
 
 @kernel
-def _merge(piece: Piece, order: Array, first: Array, pairs: Array, regions: Array, parents: Array) -> None:
+def _merge(mesh: HalfEdges, order: Array, first: Array, pairs: Array, regions: Array, parents: Array) -> None:
     for pair in range(len(pairs)):
         a, b = root_of(parents, pairs[pair, 0]), root_of(parents, pairs[pair, 1])
         if regions[a].area < regions[b].area:
@@ -118,7 +118,7 @@ def _merge(piece: Piece, order: Array, first: Array, pairs: Array, regions: Arra
             continue
         cone, member = large.cone + _angle(old_axis, unit(total)), b
         while cone <= _WIDEST_CONE:
-            cone = max(cone, _cone(piece, order[first[member] : first[member + 1]], unit(total)))
+            cone = max(cone, _cone(mesh, order[first[member] : first[member + 1]], unit(total)))
             member = regions[member].next
             if member == b:
                 break

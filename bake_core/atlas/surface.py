@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import helper, kernel
-from ..pool import starts_of
-from ..scene import Array, Receiver, Scene, transform
-from ..vectors import Vec3, cross, length, load, scale, store, sub
+from ..numeric.arrays import Array, starts_of
+from ..numeric.jit import helper, kernel
+from ..numeric.vectors import Vec3, cross, length, load, scale, store, sub
+from ..scene import Receiver, Scene, transform
 
 
 class Surface(NamedTuple):

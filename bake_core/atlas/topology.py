@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..jit import helper, kernel
-from ..sampling import mix_bits
-from ..scene import Array
+from ..numeric.arrays import Array
+from ..numeric.jit import helper, kernel
+from ..numeric.sampling import mix_bits
 
 NO_TWIN = -1
 
@@ -113,12 +113,3 @@ def connected(twins: Array, joined: Array, faces: Array) -> Array:
 def same_label(twins: Array, labels: Array) -> Array:
     """For each edge, whether the triangle across it has the same label."""
     return (twins != NO_TWIN) & (labels[twins // 3] == np.repeat(labels, 3))
-
-
-def grouped(labels: Array) -> tuple[Array, Array]:
-    """The items in order of label, and where each label's begin."""
-    return np.argsort(labels, kind="stable"), np.concatenate([[0], np.cumsum(np.bincount(labels))])
-
-
-def sums_by(labels: Array, values: Array) -> Array:
-    return np.stack([np.bincount(labels, column) for column in values.T], 1)

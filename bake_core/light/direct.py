@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record, helper, kernel
-from ..sampling import TABLE_SIZE, Samples, fraction, uniform
-from ..scene import NOTHING, Array
+from ..numeric.arrays import Array
+from ..numeric.jit import Record, helper, kernel
+from ..numeric.sampling import TABLE_SIZE, Samples, fraction, uniform
+from ..numeric.vectors import ZERO, Vec3, add, along, clamp, dot, length, load, scale, store, sub
+from ..scene import NOTHING
 from ..trace.rays import RAY, ROUNDING, VECTOR, aim
 from ..trace.tracer import BLOCKERS, Tracer
 from ..trace.transparency import filter_shadows
-from ..vectors import ZERO, Vec3, add, along, clamp, dot, length, load, scale, store, sub
 from .moments import add_light
 from .shapes import LightSample, sample_light
 from .tree import LightTree, choose_cut, importance, pick_light

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record, helper, kernel
-from ..scene import Array
-from ..vectors import along, dot, load, luminance, mul
+from ..numeric.arrays import Array
+from ..numeric.jit import Record, helper, kernel
+from ..numeric.vectors import along, dot, load, luminance, mul
 from .hemisphere import sky_radiance
 from .moments import add_light
 from .patches import NO_PATCH

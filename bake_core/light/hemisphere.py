@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..jit import helper, kernel
-from ..sampling import TABLE_SIZE, Samples
-from ..scene import Array
+from ..numeric.arrays import Array
+from ..numeric.jit import helper, kernel
+from ..numeric.sampling import TABLE_SIZE, Samples
+from ..numeric.vectors import Vec3, clamp, combine, load, store, tangents
 from ..trace.rays import FAR, RAY, aim
-from ..vectors import Vec3, clamp, combine, load, store, tangents
 
 GROUP = 64  # consecutive points whose rays are sorted by direction together
 

@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..jit import kernel
-from ..scene import Array, Shape
+from ..numeric.arrays import Array
+from ..numeric.jit import kernel
+from ..scene import Shape
 from ..trace.rays import FAR, segments
 from ..trace.tracer import Tracer
 from .patches import NO_PATCH, Patches, exact_patches

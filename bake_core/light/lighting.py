@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..sampling import Samples, samples
-from ..scene import Array, Scene
+from ..numeric.arrays import Array
+from ..numeric.sampling import Samples, samples
+from ..scene import Scene
 from ..trace.rays import hit_points
 from ..trace.tracer import Tracer
 from ..trace.transparency import first_surfaces

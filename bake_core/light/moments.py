@@ -4,9 +4,9 @@ Row 0 is irradiance / pi. A directional bake has three more, the X, Y and Z of i
 the normal tilts. The slope lies in the tangent plane.
 """
 
-from ..jit import helper
-from ..scene import Array
-from ..vectors import Vec3, along, dot, load, store
+from ..numeric.arrays import Array
+from ..numeric.jit import helper
+from ..numeric.vectors import Vec3, along, dot, load, store
 
 PLAIN, DIRECTIONAL = 1, 4
 

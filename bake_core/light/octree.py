@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import helper, kernel
-from ..sampling import MORTON_BITS, Cube, morton_code
-from ..scene import Array
-from ..vectors import Vec3, facing, load
+from ..numeric.arrays import Array
+from ..numeric.jit import helper, kernel
+from ..numeric.sampling import MORTON_BITS, Cube, morton_code
+from ..numeric.vectors import Vec3, facing, load
 
 NOWHERE = 7 << 3 * MORTON_BITS  # a key with no facing, so in no leaf
 

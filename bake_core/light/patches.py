@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record, helper, kernel
-from ..pool import Pool, starts_of, whole_spans
-from ..sampling import uniform
-from ..scene import Array
+from ..numeric.arrays import Array, starts_of, whole_spans
+from ..numeric.jit import Record, helper, kernel
+from ..numeric.pool import Pool
+from ..numeric.sampling import uniform
+from ..numeric.vectors import ZERO, add, along, around, dot, load, luminance, scale, sub
 from ..trace.rays import RAY, VECTOR, aim_between, segments
 from ..trace.tracer import WALLS, Tracer
-from ..vectors import ZERO, add, along, around, dot, load, luminance, scale, sub
 from .octree import NOWHERE, Leaves, Octree, find_leaves, octree_key
 
 PATCH = np.dtype(

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..pool import Pool, spans
-from ..sampling import Cube
-from ..scene import LUMINANCE, Array
+from ..numeric.arrays import Array, spans
+from ..numeric.pool import Pool
+from ..numeric.sampling import Cube
+from ..scene import LUMINANCE
 from .hotspots import find_hot_patches, hot_lights
 from .lighting import Bounce, Lighting
 from .octree import build_octree, octree_keys

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record, helper
-from ..sampling import in_cone, in_triangle, on_circle
+from ..numeric.jit import Record, helper
+from ..numeric.sampling import in_cone, in_triangle, on_circle
+from ..numeric.vectors import TINY, Vec3, add, along, around, clamp, cross, dot, length, load, scale, sub, unit
 from ..scene import Shape
 from ..trace.rays import FAR, VECTOR
-from ..vectors import TINY, Vec3, add, along, around, clamp, cross, dot, length, load, scale, sub, unit
 
 LIGHT = np.dtype(
     [

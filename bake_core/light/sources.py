@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from ..sampling import triangle_pieces
-from ..scene import EMISSION, Array, Instance, Lamp, Scene, Shape, Sky, transform
+from ..numeric.arrays import Array
+from ..numeric.sampling import triangle_pieces
+from ..scene import EMISSION, Instance, Lamp, Scene, Shape, Sky, transform
 from ..trace.materials import Materials
 from ..trace.rays import HIT
 from .shapes import LIGHT, NO_CONE
@@ -18,11 +19,11 @@ _PIECES = 1 << 13  # at most, for one instance
 def _emitting_triangles(scene: Scene) -> dict[int, Array]:
     """For each instance that has any."""
     emissive = np.array([swatch[:, :, EMISSION].any() for swatch in scene.swatches])
-    by_skin = [np.flatnonzero(emissive[skin.swatch]) for skin in scene.skins] if emissive.any() else []
+    by_binding = [np.flatnonzero(emissive[binding.swatch]) for binding in scene.bindings] if emissive.any() else []
     return {
-        index: by_skin[instance.skin]
+        index: by_binding[instance.binding]
         for index, instance in enumerate(scene.instances)
-        if by_skin and instance.bounces and len(by_skin[instance.skin])
+        if by_binding and instance.bounces and len(by_binding[instance.binding])
     }
 
 
@@ -91,12 +92,12 @@ def _sky_lights(sky: Sky) -> Array:
 def _mesh_lights(scene: Scene, materials: Materials, index: int, triangles: Array) -> Array:
     """One light for each piece of each emitting triangle, with that piece's mean colour."""
     instance = scene.instances[index]
-    mesh, skin = scene.meshes[instance.mesh], scene.skins[instance.skin]
+    mesh, binding = scene.meshes[instance.mesh], scene.bindings[instance.binding]
     corners = transform(instance.matrix, mesh.positions[mesh.corner_vertices[mesh.triangles[triangles]]])
     pixels = np.zeros(len(triangles))
-    if len(skin.uvs):
-        sizes = materials.sizes[skin.swatch[triangles]]
-        pixels = (np.ptp(skin.uvs[triangles], axis=1) * sizes[:, ::-1]).max(1) * (sizes.prod(1) > 1)
+    if len(binding.uvs):
+        sizes = materials.sizes[binding.swatch[triangles]]
+        pixels = (np.ptp(binding.uvs[triangles], axis=1) * sizes[:, ::-1]).max(1) * (sizes.prod(1) > 1)
     most = min(64, max(1, math.isqrt(_PIECES // len(triangles))))
     cuts = np.clip(np.ceil(pixels / _PIECE_PIXELS), 1, most).astype(int)
     probes = triangle_pieces(_PIECE_PIXELS if pixels.any() else 1).mean(1)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..pool import Pool, spans
-from ..sampling import Samples
-from ..scene import ALBEDO, Array
+from ..numeric.arrays import Array, spans
+from ..numeric.pool import Pool
+from ..numeric.sampling import Samples
+from ..scene import ALBEDO
 from ..trace.rays import FAR, RAY, hit_points, segments
 from ..trace.tracer import Tracer
 from ..trace.transparency import first_surfaces, pass_chance

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
-from ..pool import Pool, spans
-from ..sampling import Samples, uniform
-from ..scene import Array
+from ..numeric.arrays import Array, spans
+from ..numeric.jit import kernel
+from ..numeric.pool import Pool
+from ..numeric.sampling import Samples, uniform
+from ..numeric.vectors import ZERO, add, load, mul, scale, store
 from ..trace.rays import hit_points
 from ..trace.tracer import Tracer
 from ..trace.transparency import first_surfaces
-from ..vectors import ZERO, add, load, mul, scale, store
 from .hemisphere import hemisphere_rays, sky_radiance
 from .patches import NO_PATCH, Membership, Patches, exact_patches
 from .shapes import near_share

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record, helper, kernel
-from ..sampling import Cube, morton_codes
-from ..scene import Array, Shape
+from ..numeric.arrays import Array
+from ..numeric.jit import Record, helper, kernel
+from ..numeric.sampling import Cube, morton_codes
+from ..numeric.vectors import TINY, Vec3, add, along, clamp, dot, length, load, scale, store, sub
+from ..scene import Shape
 from ..trace.rays import VECTOR
-from ..vectors import TINY, Vec3, add, along, clamp, dot, length, load, scale, store, sub
 from .shapes import NO_CONE
 
 NODE = np.dtype(

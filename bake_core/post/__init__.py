@@ -1,1 +1,1 @@
-"""Finishing: denoise, dilate, seams."""
+"""Finishing, as functions of plain arrays: denoise, dilate, seams."""

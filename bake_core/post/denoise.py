@@ -1,13 +1,14 @@
-"""Denoising along a sheet's links, so that light never passes a wall or reaches another chart.
+"""Denoising along a tile's links, so that light never passes a wall or reaches another chart.
 
 The filter is the recursive domain transform (Gastal and Oliveira 2011): its cost does not grow with its radius.
 """
 
 import numpy as np
 
-from ..atlas.sheet import Sheet
-from ..jit import helper, kernel
-from ..scene import LUMINANCE, Array
+from ..numeric.arrays import Array
+from ..numeric.jit import helper, kernel
+from ..scene import LUMINANCE
+from ..texels.tile import Tile
 
 _BEND_COST = 5  # radii for a unit change in the normal
 _SOFT_PASSES = (1.0, 0.5)  # shares of the radius
@@ -16,7 +17,7 @@ _SHARP_PASSES = ((0.8, 2.5), (2.5, 0.9))  # radius in texels, and the noise to a
 _KINK_ALLOWED = 3.0  # deviations
 
 
-def smooth(sheet: Sheet, values: Array, cost: Array | float, weight: Array | float = 1.0) -> tuple[Array, Array]:
+def smooth(tile: Tile, values: Array, cost: Array | float, weight: Array | float = 1.0) -> tuple[Array, Array]:
     """Average (texels, ...) values. A neighbour counts exp(-cost) times as much for each link on the way to it.
 
     Returns the averages, and the total weight in each.
@@ -25,8 +26,8 @@ def smooth(sheet: Sheet, values: Array, cost: Array | float, weight: Array | flo
     sums[:, :-1], sums[:, -1] = values.reshape(len(values), -1), 1
     if isinstance(weight, np.ndarray):
         sums *= weight[:, None]
-    keep = np.exp(-np.float32(cost), dtype=np.float32) * sheet.linked
-    _sweep(sheet.previous, keep, sums, np.empty_like(sums))
+    keep = np.exp(-np.float32(cost), dtype=np.float32) * tile.linked
+    _sweep(tile.previous, keep, sums, np.empty_like(sums))
     return sums[:, :-1].reshape(values.shape), sums[:, -1]
 
 
@@ -49,25 +50,25 @@ def _sweep(previous: Array, keep: Array, sums: Array, before: Array) -> None:
             sums[index, channel] *= inverse
 
 
-def soft_cost(sheet: Sheet, radius: Array) -> Array:
+def soft_cost(tile: Tile, radius: Array) -> Array:
     """Link costs for a filter that stops where the surface turns. `radius` is (texels,) or (2 axes, texels)."""
-    inverse = np.broadcast_to(1 / radius, sheet.previous.shape)
-    return (inverse + np.take_along_axis(inverse, sheet.previous, 1)) / 2 + _BEND_COST * sheet.bend
+    inverse = np.broadcast_to(1 / radius, tile.previous.shape)
+    return (inverse + np.take_along_axis(inverse, tile.previous, 1)) / 2 + _BEND_COST * tile.bend
 
 
-def _fitted(sheet: Sheet, light: Array, cost: Array) -> Array:
+def _fitted(tile: Tile, light: Array, cost: Array) -> Array:
     values = np.array(light.reshape(len(light), -1), np.float32)
     ahead, behind = np.empty((2, len(values), 3 + 2 * values.shape[1]), np.float32)
-    keep = np.exp(-cost, dtype=np.float32) * sheet.linked
+    keep = np.exp(-cost, dtype=np.float32) * tile.linked
     for axis in range(2):
-        _fit_lines(sheet.previous[axis], keep[axis], values, ahead, behind)
+        _fit_lines(tile.previous[axis], keep[axis], values, ahead, behind)
     return values.reshape(light.shape)
 
 
-def denoise_soft(sheet: Sheet, light: Array, radius: Array) -> Array:
+def denoise_soft(tile: Tile, light: Array, radius: Array) -> Array:
     """For sky and bounce light. Only geometry sets the weights, so noise cannot steer them into blotches."""
     for share in _SOFT_PASSES:
-        light = _fitted(sheet, light, soft_cost(sheet, radius * share))
+        light = _fitted(tile, light, soft_cost(tile, radius * share))
     return light
 
 
@@ -105,15 +106,15 @@ def _fit_lines(previous: Array, keep: Array, values: Array, ahead: Array, behind
             own[channel] = mean - lean * ((a[4 + 2 * channel] - b[4 + 2 * channel]) * inverse - centre * mean)
 
 
-def denoise_sharp(sheet: Sheet, light: Array, variance: Array) -> Array:
+def denoise_sharp(tile: Tile, light: Array, variance: Array) -> Array:
     """For direct light: stop wherever its slope changes by more than the (texels,) noise `variance` explains."""
     # A mean of roots, so that the one noisy texel on a hard shadow's edge does not make its neighbours look noisy.
-    deviation = smooth(sheet, np.sqrt(np.sqrt(variance)), 1.0)[0] ** 2
-    noise = np.minimum(deviation, deviation[sheet.previous]) + np.float32(1e-20)
+    deviation = smooth(tile, np.sqrt(np.sqrt(variance)), 1.0)[0] ** 2
+    noise = np.minimum(deviation, deviation[tile.previous]) + np.float32(1e-20)
     for radius, noise_left in _SHARP_PASSES:
-        cost = np.empty(sheet.previous.shape, np.float32)
-        _kink_costs(sheet.previous, sheet.linked, light[:, 0] @ LUMINANCE, noise * np.float32(noise_left), cost)
-        light = _fitted(sheet, light, cost + 1 / radius)
+        cost = np.empty(tile.previous.shape, np.float32)
+        _kink_costs(tile.previous, tile.linked, light[:, 0] @ LUMINANCE, noise * np.float32(noise_left), cost)
+        light = _fitted(tile, light, cost + 1 / radius)
     return light
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..atlas.sheet import Sheet
-from ..atlas.texels import NO_CHART
-from ..jit import helper, kernel
-from ..pool import Pool, spans
-from ..scene import Array
-from ..vectors import load, luminance
+from ..numeric.arrays import Array, spans
+from ..numeric.jit import helper, kernel
+from ..numeric.pool import Pool
+from ..numeric.vectors import load, luminance
+from ..texels.coverage import NO_CHART
+from ..texels.tile import Tile
 from .denoise import smooth
 
 # A texel's age is the round in which it got its light.
@@ -19,11 +19,11 @@ _LIT_ANYWAY = 0.25  # of its neighbours' light: such a texel only faces back fac
 _BAND = 64
 
 
-def buried_texels(sheet: Sheet) -> Array:
+def buried_texels(tile: Tile) -> Array:
     """A texel that was not examined is as the nearest examined ones on its side of the walls are."""
-    if not sheet.buried.any():
-        return sheet.buried
-    return np.where(sheet.examined, sheet.buried, smooth(sheet, sheet.buried, 0.1, sheet.examined)[0] > 0.5)
+    if not tile.buried.any():
+        return tile.buried
+    return np.where(tile.examined, tile.buried, smooth(tile, tile.buried, 0.1, tile.examined)[0] > 0.5)
 
 
 def dilate(pool: Pool, image: Array, age: Array, owner: Array, padding: int) -> None:

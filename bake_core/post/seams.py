@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..atlas.pages import Atlas
-from ..atlas.points import points_on
 from ..atlas.surface import Surface
-from ..jit import kernel
-from ..pool import Pool, spans, starts_of
-from ..scene import LUMINANCE, Array
+from ..numeric.arrays import Array, spans, starts_of
+from ..numeric.jit import kernel
+from ..numeric.pool import Pool
+from ..scene import LUMINANCE
+from ..texels.points import points_on
 from ..trace.rays import segments
 from ..trace.tracer import RECEIVERS, Tracer
 

@@ -9,7 +9,7 @@ import numpy as np
 from llvmlite import binding
 
 from ..errors import BakeError
-from ..scene import Array
+from ..numeric.arrays import Array
 
 _TRIANGLES, _INSTANCE = 0, 121
 _INDEX_BUFFER, _VERTEX_BUFFER = 0, 1

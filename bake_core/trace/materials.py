@@ -4,33 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record, helper, kernel
-from ..pool import starts_of
-from ..sampling import fraction
-from ..scene import Array, Scene
-from ..vectors import load, store
+from ..numeric.arrays import Array, starts_of
+from ..numeric.jit import Record, helper, kernel
+from ..numeric.sampling import fraction
+from ..numeric.vectors import load, store
+from ..scene import Scene
 
 
 class Materials(NamedTuple):
-    """All skins and swatches of a scene, end to end."""
+    """All bindings and swatches of a scene, end to end."""
 
     first_triangle: Array  # (instances,) into `swatch`
     first_uv: Array  # (instances,) into `uvs`
     swatch: Array  # (triangles,)
-    uvs: Array  # (triangles of textured skins, 3, 2)
+    uvs: Array  # (triangles of textured bindings, 3, 2)
     first_pixel: Array  # (swatches,) into `pixels`
     sizes: Array  # (swatches, 2) height, width
     pixels: Array  # (pixels, 3 colours, 3)
 
     @staticmethod
     def of(scene: Scene) -> "Materials":
-        skins = np.array([instance.skin for instance in scene.instances])
+        bindings = np.array([instance.binding for instance in scene.instances])
         sizes = np.array([swatch.shape[:2] for swatch in scene.swatches])
         return Materials(
-            starts_of([len(skin.swatch) for skin in scene.skins])[skins],
-            starts_of([len(skin.uvs) for skin in scene.skins])[skins],
-            np.concatenate([skin.swatch for skin in scene.skins], dtype=np.int32),
-            np.concatenate([skin.uvs for skin in scene.skins], dtype=np.float32),
+            starts_of([len(binding.swatch) for binding in scene.bindings])[bindings],
+            starts_of([len(binding.uvs) for binding in scene.bindings])[bindings],
+            np.concatenate([binding.swatch for binding in scene.bindings], dtype=np.int32),
+            np.concatenate([binding.uvs for binding in scene.bindings], dtype=np.float32),
             starts_of(sizes.prod(1)),
             sizes,
             np.concatenate([swatch.reshape(-1, 3, 3) for swatch in scene.swatches], dtype=np.float32),

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from ..jit import helper, kernel
-from ..scene import Array
-from ..vectors import combine, load, store, unit
+from ..numeric.arrays import Array
+from ..numeric.jit import helper, kernel
+from ..numeric.vectors import combine, load, store, unit
 
 LANES = 8
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..jit import Record, helper, kernel
-from ..scene import Array
-from ..vectors import Vec3, along, dot, length, load, scale, store, sub
+from ..numeric.arrays import Array
+from ..numeric.jit import Record, helper, kernel
+from ..numeric.vectors import Vec3, along, dot, length, load, scale, store, sub
 
 VECTOR = (np.float32, 3)
 FAR = 1e18

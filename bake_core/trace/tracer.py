@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from ..scene import NOTHING, TRANSMITTANCE, Array, Scene, transform
+from ..numeric.arrays import Array
+from ..scene import NOTHING, TRANSMITTANCE, Scene, transform
 from . import packets
 from .embree import EmbreeScene
 from .materials import Materials
@@ -46,7 +47,7 @@ class Tracer:
 
     def _add_instances(self, scene: Scene, embree_path: str) -> None:
         sheer_swatches = np.array([swatch[:, :, TRANSMITTANCE].any() for swatch in scene.swatches])
-        sheer_faces = [sheer_swatches[skin.swatch] for skin in scene.skins]
+        sheer_faces = [sheer_swatches[binding.swatch] for binding in scene.bindings]
         parts = [[(kind, faces == kind) for kind in np.unique(faces).tolist()] for faces in sheer_faces]
         blocker_sets = {lamp.blockers for lamp in scene.lamps} | {instance.blockers for instance in scene.instances}
         blocks_all = np.logical_and.reduce(scene.link_sets[list(blocker_sets - {NOTHING})])
@@ -72,7 +73,7 @@ class Tracer:
                 extent = np.abs(positions[np.isfinite(positions)]).max(initial=0)
             self.margins[index] = ROUNDING * extent
 
-            for sheer, present in parts[instance.skin]:
+            for sheer, present in parts[instance.binding]:
                 mask = instance.bounces * (SURFACES if sheer else SURFACES | WALLS)
                 mask |= instance.casts_shadow * (FILTERS if sheer or not blocks_all[index] else BLOCKERS)
                 mask |= RECEIVERS * (index in receiving)
@@ -82,7 +83,7 @@ class Tracer:
                 if not instanced:
                     self._world.add_triangles(2 * index + sheer, mask, positions, triangles[instance.mesh], present)
                     continue
-                key = instance.mesh, instance.skin, sheer
+                key = instance.mesh, instance.binding, sheer
                 if key not in shared:
                     shared[key] = EmbreeScene(embree_path)
                     shared[key].add_triangles(0, 0xFFFFFFFF, positions, triangles[instance.mesh], present)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..jit import Record, helper, kernel
-from ..sampling import uniform
-from ..scene import TRANSMITTANCE, Array
-from ..vectors import along, dot, load, mul, scale, store
+from ..numeric.arrays import Array
+from ..numeric.jit import Record, helper, kernel
+from ..numeric.sampling import uniform
+from ..numeric.vectors import along, dot, load, mul, scale, store
+from ..scene import TRANSMITTANCE
 from .materials import Materials, pixel_at
 from .rays import ROUNDING, aim
 from .tracer import FILTERS, SURFACES, Tracer

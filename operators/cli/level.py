@@ -15,10 +15,10 @@ import bpy
 
 from ...bake_core.errors import BakeError
 from .. import api, properties
-from ..files import replacing
-from ..job import Job
-from ..worker_handle import Worker
-from ..write.export.folder import exported_files
+from ..blender.files import replacing
+from ..export.folder import exported_files
+from ..session.job import Job
+from ..session.worker_handle import Worker
 from .arguments import INPUT_SUFFIXES, Level
 from .stamp import hashes, write_stamp
 

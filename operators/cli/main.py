@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ...bake_core.errors import BakeError, Notice
-from ...bake_core.farm import cluster
+from ...bake_core.process.farm import cluster
 from ...bake_core.trace.library import embree_of_module
-from ..files import replacing
-from ..worker_handle import Worker
+from ..blender.files import replacing
+from ..session.worker_handle import Worker
 from .arguments import Batch, Level, parse
 from .progress import ProgressBar
 from .stamp import earlier_report

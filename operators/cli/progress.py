@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from ...bake_core.messages import COMPILING
+from ...bake_core.process.messages import COMPILING
 
 _WIDTH = 24
 

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..files import file_hash, replacing
-from ..worker_handle import PACKAGE_FOLDER
+from ..blender.files import file_hash, replacing
+from ..session.worker_handle import PACKAGE_FOLDER
 from .arguments import Level
 
 

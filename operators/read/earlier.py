@@ -5,12 +5,14 @@ from typing import NamedTuple
 import bpy
 import numpy as np
 
-from ...bake_core.scene import Array, Mesh, Receiver, Scene
+from ...bake_core.numeric.arrays import Array
+from ...bake_core.scene import Mesh, Receiver, Scene
 from ...bake_core.settings import Settings
-from ..modifier import carried_values, our_modifiers
-from ..record import IMAGE, UV_LAYER, UV_NAME, holders, record_of
-from ..targets import Target
-from .meshes import digest, uv_map
+from ..blender.meshes import uv_map
+from ..stored.modifier import carried_values, our_modifiers
+from ..stored.plan import Target
+from ..stored.record import IMAGE, UV_LAYER, UV_NAME, holders, record_of
+from ..stored.staleness import digest
 
 
 class Earlier(NamedTuple):

@@ -6,11 +6,12 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import Notice
-from ...bake_core.scene import EVERYTHING, NOTHING, Array, Lamp, Shape
-from .closures import socket_value
-from .node_trees import fix_light_path, output_socket, private_trees, reroute, upstream, uses_nodes
+from ...bake_core.numeric.arrays import Array
+from ...bake_core.scene import EVERYTHING, NOTHING, Lamp, Shape
+from ..blender.scratch import NAME, SQUARE, Scratch
+from ..materials.closures import socket_value
+from ..materials.node_trees import fix_light_path, output_socket, private_trees, reroute, upstream, uses_nodes
 from .parts import Part, PlacedLamp
-from .scratch import NAME, SQUARE, Scratch
 
 # Nodes that make a lamp vary with direction or distance.
 _PATTERNS = {"TEX_IES": "an IES profile", "LIGHT_PATH": "a Light Path node", "LIGHT_FALLOFF": "a Light Falloff node"}

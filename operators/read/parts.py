@@ -8,11 +8,13 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import Notice
-from ...bake_core.scene import Array, Mesh
-from ..record import is_stand_in
-from .looks import WORLD, Input, Look, is_per_object, look_of
-from .meshes import material_indices, read_mesh
-from .object_inputs import mesh_input, object_input
+from ...bake_core.numeric.arrays import Array
+from ...bake_core.scene import Mesh
+from ..blender.meshes import material_indices, read_mesh
+from ..blender.rendered import has_faces, materials_of, owner_of
+from ..materials.info import WORLD, Input, MaterialInfo, is_per_object, material_info
+from ..materials.object_inputs import mesh_input, object_input
+from ..stored.record import is_ignored
 
 _UNREAD_TYPES = {
     "VOLUME": "is a volume, which is left out",
@@ -58,28 +60,11 @@ class Parts:
     geometries: list[Geometry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     lamps: list[PlacedLamp] = field(default_factory=list)
-    looks: dict[bpy.types.Material | None, Look] = field(default_factory=dict)
+    infos: dict[bpy.types.Material | None, MaterialInfo] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
 
     def geometry_of(self, part: int) -> Geometry:
         return self.geometries[self.parts[part].geometry]
-
-
-def owner_of(item: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
-    return (item.parent if item.is_instance else item.object).original
-
-
-def has_faces(item: bpy.types.DepsgraphObjectInstance) -> bool:
-    """Curves, text and metaballs come as instances of a mesh."""
-    return item.object.type == "MESH" and len(item.object.data.polygons) > 0
-
-
-def materials_of(item: bpy.types.DepsgraphObjectInstance) -> tuple[bpy.types.Material | None, ...]:
-    return tuple(slot.material and slot.material.original for slot in item.object.material_slots) or (None,)
-
-
-def is_ignored(item: bpy.types.DepsgraphObjectInstance) -> bool:
-    return any(obj.lumel.role == "ignore" or is_stand_in(obj) for obj in (owner_of(item), item.object.original))
 
 
 def read_parts(items: Iterator[bpy.types.DepsgraphObjectInstance], extra: Callable[[bpy.types.Mesh], Extra]) -> Parts:
@@ -105,13 +90,13 @@ def _read_part(found: Parts, item: bpy.types.DepsgraphObjectInstance, number: in
     owner, geometry, materials = owner_of(item), found.geometries[number], materials_of(item)
     inputs = {}
     for material in materials:
-        if material not in found.looks:
-            look = found.looks[material] = look_of(material)
-            if material and look.problems:
+        if material not in found.infos:
+            info = found.infos[material] = material_info(material)
+            if material and info.problems:
                 found.notices.append(
-                    Notice(owner.name, f"its material {material.name!r} uses {'; '.join(sorted(look.problems))}")
+                    Notice(owner.name, f"its material {material.name!r} uses {'; '.join(sorted(info.problems))}")
                 )
-        for key in found.looks[material].inputs - {WORLD}:
+        for key in found.infos[material].inputs - {WORLD}:
             if is_per_object(key):
                 inputs[key] = object_input(item, key)
             elif key not in geometry.inputs:

@@ -8,16 +8,18 @@ import numpy as np
 
 from ...bake_core.errors import BakeError, Notice
 from ...bake_core.limits import MOST_RECEIVING_TRIANGLES
-from ...bake_core.scene import Instance, Mesh, Receiver, Scene, Skin
+from ...bake_core.scene import Instance, MaterialBinding, Mesh, Receiver, Scene
 from ...bake_core.settings import Settings
-from ..arrays import read_array
-from ..modes import without_our_modifiers
-from ..targets import Storage, Target, artists_lightmap_uvs, choose_targets
+from ..blender.arrays import read_array
+from ..blender.meshes import read_mesh, uv_map, viewport_mesh
+from ..blender.rendered import with_rendered
+from ..stored.modifier import without_our_modifiers
+from ..stored.plan import Storage, Target
+from ..stored.staleness import shape_digest
+from .bindings import read_bindings
 from .lamps import LinkSets, read_lamps
-from .meshes import read_mesh, shape_digest, uv_map, viewport_mesh
 from .parts import Extra, Part, Parts, read_parts
-from .rendered import with_rendered
-from .skins import read_skins
+from .targets import artists_lightmap_uvs, choose_targets
 from .world import read_sky
 
 
@@ -46,10 +48,10 @@ def read_scene(
         _check_size(found, targets)
         shown = _read_viewport(context.evaluated_depsgraph_get(), found, targets, extra)
 
-    numbers, skins, swatches = read_skins(found)
+    numbers, bindings, swatches = read_bindings(found)
     links = LinkSets(found.parts + [found.parts[number] for number in shown])
     meshes = [geometry.mesh for geometry in found.geometries]
-    instances = [_instance(part, skin, links) for part, skin in zip(found.parts, numbers, strict=True)]
+    instances = [_instance(part, binding, links) for part, binding in zip(found.parts, numbers, strict=True)]
     receivers: list[Receiver] = []
     for target in targets:
         first, first_receiver = target.parts[0], len(receivers)
@@ -60,14 +62,16 @@ def read_scene(
             receivers.append(_receiver(target, owner, len(instances), its_extra)._replace(lies_on=first))
             receivers[-2:] = [receiver._replace(divisible=False) for receiver in receivers[-2:]]
             instances.append(
-                instances[first]._replace(mesh=len(meshes), skin=len(skins), casts_shadow=False, bounces=False)
+                instances[first]._replace(mesh=len(meshes), binding=len(bindings), casts_shadow=False, bounces=False)
             )
             meshes.append(mesh)
-            skins.append(Skin(np.zeros(len(mesh.faces), np.int32), np.zeros((len(mesh.faces), 3, 2), np.float32)))
+            bindings.append(
+                MaterialBinding(np.zeros(len(mesh.faces), np.int32), np.zeros((len(mesh.faces), 3, 2), np.float32))
+            )
         target.receivers = list(range(first_receiver, len(receivers)))
     lamps, world = read_lamps(found.lamps, links, notices), context.scene.world
     sky = read_sky(world, notices)._replace(group=world.lightgroup if world else "")
-    scene = Scene(meshes, skins, swatches, instances, receivers, lamps, sky, np.array(links.rows))
+    scene = Scene(meshes, bindings, swatches, instances, receivers, lamps, sky, np.array(links.rows))
     return Reading(scene, targets, notices, found, links)
 
 
@@ -99,13 +103,13 @@ def _check_size(found: Parts, targets: list[Target]) -> None:
         )
 
 
-def _instance(part: Part, skin: int, links: LinkSets) -> Instance:
+def _instance(part: Part, binding: int, links: LinkSets) -> Instance:
     source, owner = part.source, part.owner
     if not np.isfinite(part.matrix).all():
         raise BakeError(f"{owner.name} has a transform that is not a number. Reset it, or set the object to Ignore.")
     flags = source.visible_shadow and owner.visible_shadow, source.visible_diffuse and owner.visible_diffuse
     group = source.lightgroup or owner.lightgroup
-    return Instance(owner.name, part.geometry, skin, part.matrix, *flags, *links.of(source, owner), group)
+    return Instance(owner.name, part.geometry, binding, part.matrix, *flags, *links.of(source, owner), group)
 
 
 def _receiver(target: Target, owner: bpy.types.Object, instance: int, extra: Extra) -> Receiver:

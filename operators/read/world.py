@@ -6,10 +6,12 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import Notice
-from ...bake_core.scene import Array, Sky
-from ...bake_core.sky import Window, directions, split_sky
-from .closures import Wire, feed, live_links, socket_value
-from .node_trees import (
+from ...bake_core.light.sky import Window, directions, split_sky
+from ...bake_core.numeric.arrays import Array
+from ...bake_core.scene import Sky
+from ..blender.scratch import SQUARE, Scratch
+from ..materials.closures import Wire, feed, live_links, socket_value
+from ..materials.node_trees import (
     fix_light_path,
     lacks_image,
     output_socket,
@@ -18,7 +20,6 @@ from .node_trees import (
     upstream,
     uses_nodes,
 )
-from .scratch import SQUARE, Scratch
 
 # Rows of the first look at the sky. It must not step over a sun, which is half a degree wide.
 _SMOOTH_ROWS, _SUN_ROWS, _MOST_ROWS = 128, 512, 1024

@@ -1,1 +1,1 @@
-"""Results to Blender data and files."""
+"""A result to Blender data."""

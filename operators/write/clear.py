@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import bpy
 
-from ..attributes import our_attributes, remove_attributes
-from ..modifier import input_of, our_modifiers
-from ..record import forget, images_of, is_local, is_stand_in, owner_behind, record_of
-from .images import is_ours
+from ..stored.attributes import our_attributes, remove_attributes
+from ..stored.images import is_ours
+from ..stored.modifier import input_of, our_modifiers
+from ..stored.record import forget, images_of, is_local, is_stand_in, owner_behind, record_of
 
 
 def detach(context: bpy.types.Context, objects: Iterable[bpy.types.Object]) -> None:

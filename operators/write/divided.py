@@ -4,9 +4,8 @@ import bpy
 import numpy as np
 
 from ...bake_core.result import Colored
-from ..arrays import fill_mesh, write_array
-from ..read.meshes import corner_attribute, material_indices, read_mesh
-from ..read.object_inputs import rgba
+from ..blender.arrays import fill_mesh, rgba, write_array
+from ..blender.meshes import corner_attribute, material_indices, read_mesh
 
 
 def divided_mesh(source: bpy.types.Mesh, colored: Colored, layer: str) -> bpy.types.Mesh:

@@ -4,9 +4,9 @@ import bpy
 import numpy as np
 
 from ...bake_core.result import LIGHT, SHADOWMASK, Page
-from ..arrays import read_pixels
-from ..record import IMAGE, images_of, record_of, set_images
-from .images import IMAGE_NAME, new_image, rename
+from ..blender.arrays import read_pixels
+from ..stored.images import IMAGE_NAME, new_image, rename
+from ..stored.record import IMAGE, images_of, record_of, set_images
 
 Layers = dict[str, bpy.types.Image]
 

@@ -9,12 +9,13 @@ import bpy
 
 from ...bake_core.errors import BakeError, Notice
 from ...bake_core.result import Mapped, Result
-from ..modes import without_our_modifiers
-from ..read.meshes import shape_digest
-from ..record import holders, images_of
-from ..targets import Plan, Storage, Target
+from ..stored.modifier import without_our_modifiers
+from ..stored.plan import Plan, Storage, Target
+from ..stored.probes import store_probes
+from ..stored.record import holders, images_of
+from ..stored.staleness import shape_digest
+from .attachments import attach, attachments_of, make_groups
 from .clear import detach, sweep
-from .holdings import attach, holdings_of, make_groups
 from .pages import Layers, hand_over, move_to_page, page_images, take_names, users_of
 from .stand_ins import Copies, copy_drawn, hide_owners, place_stand_ins
 
@@ -29,11 +30,11 @@ def write_result(
     try:
         with without_our_modifiers(context.scene):
             owners, copies = _unchanged_owners(context, plan, result, notices)
-            holdings = {
-                owner: holdings_of(context, owner, target, copies.get(owner), plan, result)
+            attachments = {
+                owner: attachments_of(context, owner, target, copies.get(owner), plan, result)
                 for owner, target in owners.items()
             }
-        make_groups([holding for each in holdings.values() for holding in each])
+        make_groups([attachment for each in attachments.values() for attachment in each])
         old = [
             obj for owner in (*owners, None) for obj in held.get(owner, ())
         ]  # None has the stand-ins of deleted objects
@@ -52,12 +53,14 @@ def write_result(
         for obj in users_of(layers):
             move_to_page(obj, pages[number])
     facts, written = {"geometry": plan.geometry, "layout": plan.layout or uuid.uuid4().hex}, {}
-    for owner, each in holdings.items():
+    for owner, each in attachments.items():
         written[owner] = place_stand_ins(context, owner, copies[owner]) if owner in copies else [owner]
-        for obj, holding in zip(written[owner], each, strict=True):
-            attach(obj, holding, pages, facts)
+        for obj, attachment in zip(written[owner], each, strict=True):
+            attach(obj, attachment, pages, facts)
     hide_owners(context, [owner for owner in owners if owner in copies])
     hand_over([(layers, images_of(written[owner][0])) for owner, layers in before.items()])
+    if result.probes:  # a bake without probes leaves earlier ones as they are
+        store_probes(context.scene, result.probes)
     sweep()
     take_names(pages)
     return [obj for objects in written.values() for obj in objects]

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import bpy
 from mathutils import Matrix
 
-from ..read.parts import has_faces, is_ignored, materials_of, owner_of
-from ..read.rendered import with_rendered
-from ..record import holders, record_of, set_record, tie_to_owner
+from ..blender.rendered import has_faces, materials_of, owner_of, with_rendered
+from ..stored.record import holders, is_ignored, record_of, set_record, tie_to_owner
 
 _COLLECTION = "Lumel Stand-ins"
 

@@ -160,12 +160,12 @@ def test_probes_match_cycles_and_handle_walls(refused):
     build.box("Pillar", (1, 1, 1), at=(2, 1, 1))
     build.lamp("AREA", at=(-0.5, 0, 3.9), size=2)
     bake(probes=True, probe_spacing=2)
-    probes = addon.module("operators.write.probes").stored_probes(bpy.context.scene)
+    probes = addon.module("operators.stored.probes").stored_probes(bpy.context.scene)
     assert probes.origin == pytest.approx((-2, -1, 1), abs=1e-4)
     assert np.argwhere(~probes.valid).tolist() == [[0, 1, 2]]
     assert probes.coefficients[0, 1, 2, 0, 0] > 0.5 * probes.coefficients[0, 0, 2, 0, 0]
     normals = np.vstack([np.eye(3), -np.eye(3)])
-    light = addon.module("bake_core.harmonics").basis(normals) @ probes.coefficients[0, 0, 1]
+    light = addon.module("bake_core.numeric.harmonics").basis(normals) @ probes.coefficients[0, 0, 1]
     assert error(light, cycles_light([(0, -1, 1)] * 6, normals, samples=4096)) < 0.05
     with refused("light probes, and the limit"):
         bake(probes=True, probe_spacing=0.01)

@@ -36,7 +36,7 @@ def module(name):
 
 @cache
 def shared_worker():
-    return module("operators.job").new_worker()
+    return module("operators.session.job").new_worker()
 
 
 def bake(objects=None, **settings):

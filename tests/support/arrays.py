@@ -1,7 +1,7 @@
 """Scenes as plain arrays, for testing the engine's parts directly."""
 
 import numpy as np
-from lumel.bake_core.scene import Instance, Mesh, Receiver, Scene, Skin, Sky
+from lumel.bake_core.scene import Instance, MaterialBinding, Mesh, Receiver, Scene, Sky
 from lumel.bake_core.trace.tracer import Tracer
 
 from . import addon
@@ -22,7 +22,7 @@ def scene_of(positions, triangles, matrices=None):
     swatch = np.zeros((1, 1, 3, 3), "f")
     swatch[0, 0, 0] = 0.5
     return Scene(
-        [mesh], [Skin(np.zeros(count, "i"), np.zeros((0, 3, 2), "f"))], [swatch],
+        [mesh], [MaterialBinding(np.zeros(count, "i"), np.zeros((0, 3, 2), "f"))], [swatch],
         [Instance(f"Copy {number}", 0, 0, matrix) for number, matrix in enumerate(matrices)],
         [Receiver(number) for number in range(len(matrices))], [], Sky(np.ones((1, 1, 3), "f")),
         np.repeat([[True], [False]], len(matrices) + 1, 1),
@@ -31,4 +31,4 @@ def scene_of(positions, triangles, matrices=None):
 
 def tracer_of(scene):
     library = addon.module("bake_core.trace.library")
-    return Tracer(scene, library.embree_in(addon.module("operators.job").blender_folder()))
+    return Tracer(scene, library.embree_in(addon.module("operators.session.job").blender_folder()))

@@ -7,10 +7,11 @@ from lumel.bake_core.atlas.footprint import Footprints
 from lumel.bake_core.atlas.layout import lay_out
 from lumel.bake_core.atlas.pack import pack
 from lumel.bake_core.atlas.surface import surface_of
-from lumel.bake_core.atlas.texels import cover_page
 from lumel.bake_core.light.lighting import Lighting
-from lumel.bake_core.pool import SerialPool, starts_of
+from lumel.bake_core.numeric.arrays import starts_of
+from lumel.bake_core.numeric.pool import SerialPool
 from lumel.bake_core.settings import Settings
+from lumel.bake_core.texels.coverage import cover_page
 from support.arrays import scene_of, tracer_of
 from support.measure import times_covered
 

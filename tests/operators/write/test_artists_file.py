@@ -17,8 +17,8 @@ def daylight(scene):
 
 
 def stale():
-    addon.module("operators.staleness").forget_verdicts()
-    return [obj.name for obj in addon.module("operators.staleness").stale_objects(bpy.context)]
+    addon.module("operators.stored.staleness").forget_verdicts()
+    return [obj.name for obj in addon.module("operators.stored.staleness").stale_objects(bpy.context)]
 
 
 def uvs_of(*objects):

@@ -1,0 +1,1 @@
+"""Tools with no knowledge of lightmaps: compiling, vectors, sampling, threads and array types."""

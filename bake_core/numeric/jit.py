@@ -1,0 +1,44 @@
+"""How kernels are compiled.
+
+Kernels never allocate: their callers pass every array in. That lets them run without Numba's reference
+counting, whose atomic operations would otherwise dominate small helpers.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import config, njit
+from numba.extending import register_jitable
+from numba.misc.appdirs import AppDirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# One element of a structured array.
+Record = Any
+
+# Infinities and NaNs keep their meaning, since input may hold them.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz", "afn"}}
+
+
+def kernel(function: Function) -> Function:
+    """A loop that Python calls. It releases the GIL, and its machine code is cached on disk."""
+    return cast(Function, njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """A function that kernels call."""
+    return cast(Function, register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+@cache
+def use_own_cache() -> None:
+    """Call before any kernel is defined. Numba misses edits to a helper in another file, so the cache's folder is
+    named after all that kernels are built from."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    compiled = b"".join(text for text in sources if b"jit import" in text or b"IntEnum" in text)
+    base = os.environ.get("NUMBA_CACHE_DIR") or AppDirs("lumel", appauthor=False).user_cache_dir
+    config.CACHE_DIR = str(Path(base, hashlib.sha256(compiled).hexdigest()[:16]))

@@ -1,0 +1,1 @@
+"""From an atlas to light: tiles of texels, their sample points, and the layers baked for them."""

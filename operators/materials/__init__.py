@@ -1,0 +1,1 @@
+"""Node trees to pixels, for reading and for export."""

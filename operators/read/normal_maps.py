@@ -1,0 +1,38 @@
+"""What normal and bump maps add to the normal at each texel of a result."""
+
+from collections.abc import Iterator
+
+import bpy
+import numpy as np
+
+from ...bake_core.numeric.arrays import Array
+from ...bake_core.result import Mapped, Result
+from ..blender.rendered import has_faces, owner_of, with_rendered
+from ..materials.atlas_colors import PageColors
+from ..materials.closures import closure_tilt
+from ..stored.modifier import without_our_modifiers
+from ..stored.plan import Plan
+from ..stored.record import is_ignored
+
+_ZOOM = 2
+
+
+def read_tilts(context: bpy.types.Context, plan: Plan, result: Result) -> list[Array]:
+    """(side, side, 3) for each page, in world space."""
+    sides = [len(page.owned) for page in result.pages]
+    pages = [PageColors(side, _ZOOM, closure_tilt) for side in sides]
+    receivers = {target.uid: iter(target.receivers) for target in plan.targets}
+
+    def collect(items: Iterator[bpy.types.DepsgraphObjectInstance]) -> None:
+        for item in items:
+            if is_ignored(item) or not has_faces(item):
+                continue
+            number = next(receivers.get(owner_of(item).session_uid, iter(())), None)
+            baked = None if number is None else result.receivers[number]
+            if isinstance(baked, Mapped) and len(baked.uvs) == len(item.object.data.loops):
+                pages[baked.page].add(item, baked.uvs)
+
+    with without_our_modifiers(context.scene):
+        with_rendered(context, collect)
+    encoded = (page.sample(0).reshape(side, _ZOOM, side, _ZOOM, 3) for page, side in zip(pages, sides, strict=True))
+    return [np.where(pixels > 0, 4 * pixels - 2, 0).mean((1, 3)) for pixels in encoded]

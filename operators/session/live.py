@@ -1,0 +1,105 @@
+"""Live mode on Blender's side: it tells a worker of each change, and holds the frames that come back."""
+
+import time
+
+import bpy
+import numpy as np
+
+from ...bake_core.numeric.arrays import Array
+from ...bake_core.process.messages import COMPILING, LiveChange, LiveFrame, LiveRequest, Progress
+from ...bake_core.settings import Settings
+from ..read.lamps import read_lamps
+from ..read.scene import read_scene
+from .job import new_worker
+
+_LARGEST_SIDE = 1024
+_SETTLE = 0.5  # seconds without edits before the scene is read again
+
+
+def _cast(layer: bpy.types.ViewLayer) -> list[int]:
+    """Which objects render."""
+    return [obj.session_uid for obj in layer.objects if obj and not obj.hide_render]
+
+
+class Live:
+    """It holds Blender data, so it must be stopped before an undo or a file load."""
+
+    def __init__(self, context: bpy.types.Context, view: Array) -> None:
+        saved = Settings.of(context.scene.lumel, directional=False)
+        settings = Settings(
+            size=min(saved.size, _LARGEST_SIDE), bounces=saved.bounces, adaptive=saved.adaptive, threads=saved.threads
+        )
+        self.reading = read_scene(context, None, settings, by_face=False)
+        context.view_layer.update()
+        scene, found = self.reading.scene, self.reading.found
+        owners = [part.owner for part in found.parts] + [lamp.owner for lamp in found.lamps]
+        self._owners = {owner: np.array(owner.matrix_world, np.float64) for owner in owners}
+        self._cast, self._view = _cast(context.view_layer), view
+        self._lamps_changed = self._meshes_moved = False
+        self._edited_at: float | None = None
+        self.matrices = np.array([instance.matrix for instance in scene.instances])
+        self.frame: LiveFrame | None = None
+        self.uvs: dict[int, Array] = {}  # by instance
+        self.stage = "Starting"
+        receivers = [receiver._replace(by_vertex=False) for receiver in scene.receivers if receiver.lies_on < 0]
+        self._worker = new_worker()
+        self._worker.send(LiveRequest(scene._replace(receivers=receivers), settings, view))
+
+    def notice(self, depsgraph: bpy.types.Depsgraph) -> None:
+        """Note what a dependency graph update has changed."""
+        edited = _cast(depsgraph.view_layer) != self._cast
+        for update in depsgraph.updates:
+            data = update.id.original
+            if isinstance(data, bpy.types.Light) or (isinstance(data, bpy.types.Object) and data.type == "LIGHT"):
+                self._lamps_changed = True
+            elif isinstance(data, bpy.types.Object) and update.is_updated_transform and not update.is_updated_geometry:
+                self._lamps_changed |= data in self._owners
+                self._meshes_moved |= data in self._owners
+            elif isinstance(data, bpy.types.Object):
+                edited |= update.is_updated_geometry
+            else:
+                edited |= isinstance(data, bpy.types.Material | bpy.types.World)
+        if edited:
+            self._edited_at = time.monotonic()
+
+    @property
+    def is_current(self) -> bool:
+        """False once the scene is edited, when the data that it holds may be gone."""
+        return self._edited_at is None
+
+    @property
+    def must_restart(self) -> bool:
+        return self._edited_at is not None and time.monotonic() > self._edited_at + _SETTLE
+
+    def exchange(self, view: Array) -> bool:
+        """Send what has changed, and take what has arrived. Returns whether there is anything new to draw."""
+        if self.is_current and (self._lamps_changed or self._meshes_moved or not np.array_equal(view, self._view)):
+            self._worker.send(self._change(view))
+        replies = list(self._worker.replies())
+        for reply in replies:
+            if isinstance(reply, Progress):
+                self.stage = COMPILING
+            else:
+                self.frame, self.stage, self.uvs = reply, reply.stage, reply.uvs or self.uvs
+        return bool(replies)
+
+    def stop(self) -> None:
+        self._worker.stop()
+
+    def _change(self, view: Array) -> LiveChange:
+        found, change = self.reading.found, LiveChange(view)
+
+        def moved(owner: bpy.types.Object, matrix: Array) -> Array:
+            return np.array(owner.matrix_world) @ np.linalg.pinv(self._owners[owner]) @ matrix
+
+        if self._lamps_changed:
+            lamps = [lamp._replace(matrix=moved(lamp.owner, lamp.matrix)) for lamp in found.lamps]
+            change = change._replace(lamps=read_lamps(lamps, self.reading.links, []))
+            bpy.context.view_layer.update()
+            self._edited_at = None  # measuring a lamp's nodes makes temporary data, which is no edit
+        if self._meshes_moved:
+            self.matrices = self.matrices.copy()
+            self.matrices[: len(found.parts)] = [moved(part.owner, part.matrix) for part in found.parts]
+            change = change._replace(matrices=self.matrices)
+        self._view, self._lamps_changed, self._meshes_moved = view, False, False
+        return change

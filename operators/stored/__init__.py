@@ -1,0 +1,1 @@
+"""What a baked file holds. See docs/stored-data.md."""

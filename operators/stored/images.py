@@ -1,0 +1,26 @@
+"""Packed float images. Each bake makes new ones, since undo does not restore pixels."""
+
+import bpy
+
+from ...bake_core.numeric.arrays import Array
+from ..blender.arrays import data_image
+from .record import record_of, set_record
+
+IMAGE_NAME = "Lightmap"
+
+
+def new_image(name: str, pixels: Array) -> bpy.types.Image:
+    image = data_image(name, pixels)
+    set_record(image, name=image.name)
+    image.pack()
+    return image
+
+
+def rename(image: bpy.types.Image, name: str) -> None:
+    image.name = name
+    record_of(image)["name"] = image.name
+
+
+def is_ours(image: bpy.types.Image) -> bool:
+    """One that the artist has copied or renamed, to keep it, is theirs."""
+    return bool((record_of(image) or {}).get("name") == image.name)
