@@ -1,36 +1,55 @@
-"""What each quality level spends."""
+"""What each quality level spends, on an atlas of the usual size."""
 
-import math
 from typing import NamedTuple
 
 _USUAL_TEXELS = 1024**2
 
 
 class Quality(NamedTuple):
-    walks: float  # that place the radiosity surfels, for each texel
-    fewest_walks: int
-    patch_rays: int
-    lamp_rays: int  # at most, for each sample of a texel
-    texel_samples: int  # of direct light, before refining
-    most_shadow_rays: int  # for each texel, in refining
-    direct_noise: float  # relative error that refining aims for
-    gather_effort: float  # rays for a texel that has no neighbours; 0 interpolates the patches instead
-    fewest_gather_rays: int
-    most_gather_rays: int
-    soft_radius: float  # of the soft light's filter, as a share of the typical distance to what a texel sees
+    walks: int  # that place the radiosity's surfels
+    rough_patch_rays: int  # unguided, for each patch
+    patch_rays: int  # guided
+    candidates: int  # points that sites are chosen from; their spacing is the closest that sites get
+    site_spacing: float  # as a share of the distance over which the light changes
+    most_sites: int
+    pilot_rays: int  # for each site, which tell how many more it needs
+    site_noise: float  # relative error that those aim for, before sites are smoothed
+    site_rays: int  # for all sites together, at most
+    light_nodes: int  # of the light tree, that a group of texels samples one by one
+    direct_noise: float  # relative error that shadow rays aim for, before denoising
+    most_shadow_rays: int  # for one texel and node
+
+    def for_ray_cost(self, cost: float) -> "Quality":
+        """Among leaves a ray costs several times as much, and noise hardly shows."""
+        return self._replace(
+            walks=int(self.walks / cost), most_sites=int(self.most_sites / cost), site_rays=int(self.site_rays / cost)
+        )
 
     def for_atlas(self, texels: int) -> "Quality":
-        """A small atlas is quick anyway, and its filters find fewer neighbours, so each texel gets more rays."""
-        more = min(max(math.sqrt(_USUAL_TEXELS / texels), 1), 4)
+        """A larger atlas shows a larger level, or finer detail, but needs far less than its share of further rays."""
+        ratio = texels / _USUAL_TEXELS
+        more = ratio ** (1 / 3 if ratio > 1 else 1 / 4)
         return self._replace(
-            gather_effort=self.gather_effort * more,
-            direct_noise=self.direct_noise / more,
-            soft_radius=self.soft_radius / math.sqrt(more),
+            walks=int(self.walks * more),
+            candidates=min(int(self.candidates * max(ratio**0.5, 1)), 2 * texels),
+            most_sites=int(self.most_sites * more),
+            site_rays=int(self.site_rays * more),
+            direct_noise=self.direct_noise * min(ratio, 16) ** 0.25,
+            most_shadow_rays=self.most_shadow_rays * (4 if ratio <= 1 / 4 else 1),
         )
 
 
 QUALITIES = {
-    "draft": Quality(0.05, 1 << 14, 64, 4, 2, 16, 0.04, 0, 0, 0, 0),
-    "standard": Quality(0.15, 1 << 17, 64, 8, 2, 128, 0.006, 40, 4, 256, 0.06),
-    "high": Quality(0.8, 1 << 19, 128, 16, 4, 512, 0.003, 200, 16, 1024, 0.04),
-}
+    "draft": Quality(
+        walks=20_000, rough_patch_rays=16, patch_rays=32, candidates=50_000, site_spacing=0.6, most_sites=15_000,
+        pilot_rays=16, site_noise=0.1, site_rays=1_000_000, light_nodes=12, direct_noise=0.1, most_shadow_rays=4,
+    ),
+    "standard": Quality(
+        walks=160_000, rough_patch_rays=16, patch_rays=40, candidates=350_000, site_spacing=0.16, most_sites=100_000,
+        pilot_rays=16, site_noise=0.011, site_rays=22_000_000, light_nodes=24, direct_noise=0.02, most_shadow_rays=16,
+    ),
+    "high": Quality(
+        walks=400_000, rough_patch_rays=32, patch_rays=128, candidates=800_000, site_spacing=0.12, most_sites=250_000,
+        pilot_rays=64, site_noise=0.01, site_rays=100_000_000, light_nodes=32, direct_noise=0.007, most_shadow_rays=64,
+    ),
+}  # fmt: skip

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .errors import Notice
-from .numeric.arrays import Array
+from .numeric.arrays import Array, Bools, Floats
 
 # Names of a page's layers. Every page has the first.
 LIGHT, DIRECTION, OCCLUSION, SHADOWMASK = "light", "direction", "ao", "shadowmask"
@@ -14,6 +14,7 @@ GROUP_PREFIX, UNGROUPED = "group ", "(none)"
 class Page(NamedTuple):
     layers: dict[str, Array]  # (side, side, 1, 3 or 4) float32, bottom row first
     owned: Array  # (side, side) bool: in a chart or its padding
+    backs: Bools  # (side, side) in a directional bake: its chart is for the backs of faces
 
 
 class Mapped(NamedTuple):
@@ -21,6 +22,7 @@ class Mapped(NamedTuple):
 
     page: int
     uvs: Array  # (corners, 2) float32
+    back_uvs: Floats | None  # the same for the backs of faces, if any has texels on both sides
     scale_offset: tuple[float, ...] = ()  # in the Existing layout, takes the artist's UVs to these
 
 
@@ -57,3 +59,4 @@ class Result(NamedTuple):
     density: float  # texels per metre, the median over all texels
     notices: list[Notice]
     seconds: dict[str, float]  # for each stage
+    kept_layout: bool = False  # it has the layout that the scene came with

@@ -5,15 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .numeric.arrays import Array
+from .numeric.arrays import Array, Floats, Ints
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 # Rows of Scene.link_sets that every scene has.
 EVERYTHING, NOTHING = 0, 1
 
-# The three colours of a swatch pixel.
-ALBEDO, EMISSION, TRANSMITTANCE = range(3)
+# The sides of a face that get light.
+FRONT, BACK, BOTH = 1, 2, 3
+
+# The colours of a swatch pixel.
+COLORS = 5
+ALBEDO = 0  # reflected, of light that arrives head-on
+EMISSION = 1
+TRANSMITTANCE = 2  # passed straight through
+TRANSLUCENCY = 3  # scattered out of the far side
+GRAZING = 4  # reflected in addition, of light that arrives along the surface
 
 
 class Mesh(NamedTuple):
@@ -45,6 +53,9 @@ class Instance(NamedTuple):
     lights: int = EVERYTHING  # link set that its emission reaches
     blockers: int = EVERYTHING  # link set that shadows its emission
     group: str = ""  # light group of its emission
+    lod: int = 0  # its place among the levels of detail of one thing
+    last_lod: bool = True  # and whether none follows it
+    stops_rays: bool = True  # False leaves it only its emission
 
 
 class Receiver(NamedTuple):
@@ -58,6 +69,8 @@ class Receiver(NamedTuple):
     lies_on: int = -1  # for a viewport version of a mesh: the instance that renders in its place
     by_vertex: bool = False
     divisible: bool = True  # vertex lighting may add vertices
+    back_uvs: Floats | None = None  # (corners, 2) in the layout to keep
+    sides: Ints | None = None  # (polygons,) FRONT, BACK or BOTH where that is settled, or 0
 
 
 class Shape(IntEnum):
@@ -67,7 +80,18 @@ class Shape(IntEnum):
     RECTANGLE = 3
     ELLIPSE = 4
     TRIANGLE = 5  # of an emissive mesh; two-sided
-    SPECK = 6  # a small one-sided disk, which stands for a brightly lit piece of surface
+    VIRTUAL = 6  # a virtual point light, which stands for a small and brightly lit piece of surface
+
+
+PATTERN_ROWS = 128
+FALLOFF_DISTANCES = 2.0 ** np.arange(-6, 10)
+
+
+class Profile(NamedTuple):
+    """How a lamp's nodes vary its light. The two factors multiply its colour."""
+
+    pattern: Floats  # (PATTERN_ROWS, 2 * PATTERN_ROWS, 3) by direction in its own space, laid out as a Sky is
+    falloff: Floats  # at each of FALLOFF_DISTANCES
 
 
 class Lamp(NamedTuple):
@@ -75,7 +99,9 @@ class Lamp(NamedTuple):
     shape: Shape
     matrix: Array  # (4, 4) float64; it shines along -Z
     color: Array  # (3,) colour times watts, or times irradiance for a sun
-    size: tuple[float, float] = (0.0, 0.0)  # radius; a sun's half angle; an area lamp's full width and height
+    radius: float = 0.0  # of a point or spot lamp
+    half_angle: float = 0.0  # of a sun
+    size: tuple[float, float] = (0.0, 0.0)  # an area lamp's full width and height
     spot: tuple[float, float] | None = None  # full angle, blend
     spread: float = np.pi
     lights: int = EVERYTHING
@@ -83,6 +109,7 @@ class Lamp(NamedTuple):
     group: str = ""
     direct: bool = True  # False leaves its direct light to the engine, and bakes its bounce
     masked: bool = False  # it gets a channel of the shadowmask
+    profile: Profile | None = None
 
 
 class Sky(NamedTuple):
@@ -98,13 +125,16 @@ class Sky(NamedTuple):
 class Scene(NamedTuple):
     meshes: list[Mesh]
     bindings: list[MaterialBinding]
-    swatches: list[Array]  # each (height, width, 3 colours, 3) float32
+    swatches: list[Array]  # each (height, width, COLORS, 3) float32
     instances: list[Instance]
     receivers: list[Receiver]
     lamps: list[Lamp]
     sky: Sky
     link_sets: Array  # (sets, instances + 1) bool; the last column is for points on no object
     kept_pages: tuple[int, ...] = ()  # sides of the pages of the layout to keep; empty for a new layout
+    cameras: Floats = np.zeros((0, 3))  # (cameras, 3) positions
+    focus: Floats = np.zeros((0, 4, 4))  # (volumes, 4, 4) from the cube -1..1 to each box where texels matter most
+    unit: float = 1.0  # a metre, in the scene's units
 
 
 def transform(matrix: Array, positions: Array) -> Array:
@@ -123,4 +153,7 @@ def recentred(scene: Scene) -> tuple[Scene, Array]:
     shift[:3, 3] = -np.median(centres, axis=0)
     instances = [instance._replace(matrix=shift @ instance.matrix) for instance in scene.instances]
     lamps = [lamp._replace(matrix=shift @ lamp.matrix) for lamp in scene.lamps]
-    return scene._replace(instances=instances, lamps=lamps), -shift[:3, 3]
+    moved = scene._replace(
+        instances=instances, lamps=lamps, cameras=transform(shift, scene.cameras), focus=shift @ scene.focus
+    )
+    return moved, -shift[:3, 3]

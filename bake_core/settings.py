@@ -53,8 +53,8 @@ class Settings(Declared):
     quality: str = setting(
         "standard", "Quality", "Trade time for accuracy",
         choices=(
-            ("draft", "Draft", "Quickest: bounce light is interpolated from the radiosity patches"),
-            ("standard", "Standard", "Each texel gathers its own bounce light"),
+            ("draft", "Draft", "Quickest: bounce light is softer and less even"),
+            ("standard", "Standard", "Clean light, for shipping"),
             ("high", "High", "Several times the rays of Standard"),
         ),
     )  # fmt: skip
@@ -78,7 +78,7 @@ class Settings(Declared):
         ),
     )  # fmt: skip
     adaptive: bool = setting(
-        True, "Adaptive", "Where one page makes texels coarse, give more to charts whose light has more detail"
+        True, "Adaptive", "Give more of the page to what people look at, and to charts whose light has more detail"
     )
     face_size: str = setting(
         "16", "Face Size", "Texels along a face's side, in the Per Face layout",
@@ -87,9 +87,12 @@ class Settings(Declared):
     padding: int = setting(
         1,
         "Padding",
-        "Texels kept around each chart. 1 is safe for bilinear filtering; double it for each mip level",
+        "Texels kept around each chart. 1 is safe for bilinear filtering",
         1,
         32,
+    )
+    mip_levels: int = setting(
+        0, "Mip Levels", "Mip maps stay clean down to this level, at the cost of room between charts", 0, 5
     )
     block_align: bool = setting(False, "Align to 4×4 Blocks", "Keep charts out of each other's compression blocks")
     target: str = setting("lightmap", "Target", "Where the light is stored", choices=_TARGETS)
@@ -113,9 +116,23 @@ class Settings(Declared):
             raise BakeError("With both Directional and Bake Normal Maps, the detail would show twice. Turn one off.")
 
     @property
+    def adapts(self) -> bool:
+        """Whether charts compete for one page."""
+        return self.adaptive and not self.density
+
+    @property
     def layout_key(self) -> tuple[object, ...]:
         """All that decides a layout, besides the scene."""
-        return self.size, self.density, self.layout, self.adaptive, self.face_size, self.padding, self.block_align
+        return (
+            self.size,
+            self.density,
+            self.layout,
+            self.adaptive,
+            self.face_size,
+            self.padding,
+            self.block_align,
+            self.mip_levels,
+        )
 
 
 @dataclass(frozen=True)
@@ -126,6 +143,19 @@ class ObjectSettings(Declared):
             ("receive", "Receive", "Get baked light, cast shadows and bounce light"),
             ("cast", "Cast Only", "Cast shadows and bounce light, but get no baked light"),
             ("ignore", "Ignore", "Take no part in the bake"),
+            ("focus", "Focus Volume", "Take no part in the light, but draw texels to all that is seen from its box"),
+        ),
+    )  # fmt: skip
+    use_name: bool = setting(
+        True, "Follow Name", "Treat it as a level of detail or a collision hull, if it is named as one"
+    )
+    sides: str = setting(
+        "auto", "Sides", "Which sides of its faces get light",
+        choices=(
+            ("auto", "As Seen", "Those that can be seen. Only the front, where a material has Backface Culling"),
+            ("front", "Front", "The side that the normals point to"),
+            ("back", "Back", "The other side"),
+            ("both", "Both", "Each side has texels of its own"),
         ),
     )  # fmt: skip
     scale: float = setting(1.0, "Resolution Scale", "Multiplies this object's texels per metre", 0.01, 100)

@@ -6,16 +6,25 @@ import bpy
 import pytest
 from support import addon
 
-# Each layer may import those before it.
+# A folder or a file may import from the rows before its own. Folders of one row know nothing of each other.
 LAYERS = [
-    "bake_core/trace",
-    "bake_core/light",
-    "bake_core/atlas",
-    "bake_core/post",
-    "operators/read",
-    "operators/write",
-    "operators/cli",
-    "ui",
+    ["bake_core/numeric"],
+    [f"bake_core/{name}" for name in ("__init__", "errors", "limits", "quality", "result", "scene", "settings")],
+    ["bake_core/trace"],
+    ["bake_core/light", "bake_core/atlas", "bake_core/post"],
+    ["bake_core/texels"],
+    ["bake_core/level", "bake_core/passes"],
+    ["bake_core/outputs"],
+    ["bake_core/pipeline"],
+    ["bake_core/process"],
+    ["operators/blender"],
+    ["operators/stored"],
+    ["operators/materials"],
+    ["operators/read", "operators/write", "operators/export"],
+    ["operators/session"],
+    [f"operators/{name}" for name in ("__init__", "api", "bake", "buttons", "properties")],
+    ["operators/cli"],
+    ["ui"],
 ]
 SOURCES = [
     path.relative_to(addon.CHECKOUT)
@@ -36,19 +45,23 @@ def imports(source):
             yield from ("/".join([*module, alias.name] if node.module is None else module) for alias in node.names)
 
 
-def layer(name):
-    return next((number for number, prefix in enumerate(LAYERS) if name.startswith(prefix)), None)
+def place(name):
+    """The row, and the entry in it."""
+    [found] = [
+        (row, entry) for row, entries in enumerate(LAYERS) for entry in entries if f"{name}/".startswith(f"{entry}/")
+    ]
+    return found
 
 
 def test_imports_run_one_way():
     for source in SOURCES:
-        own = layer(source.as_posix())
+        row, entry = place(source.with_suffix("").as_posix())
         for name in imports(source):
-            if source.parts[0] == "bake_core":
-                assert not name.startswith(("bpy", "mathutils", "operators", "ui")), f"{source} imports {name}"
-            elif source.parts[0] == "operators":
-                assert not name.startswith("ui"), f"{source} imports {name}"
-            assert own is None or (layer(name) or 0) <= own, f"{source} imports {name}"
+            assert not (entry.startswith("bake_core") and name.startswith(("bpy", "bmesh", "mathutils"))), source
+            if name.startswith(("bake_core/", "operators/", "ui/")):
+                its_row, its_entry = place(name)
+                are_files = not (addon.CHECKOUT / entry).is_dir()
+                assert its_row < row or its_entry == entry or (its_row == row and are_files), f"{source} imports {name}"
 
 
 def test_no_import_cycles():

@@ -7,7 +7,7 @@ import gpu
 import numpy as np
 
 from ..bake_core.numeric.arrays import Array
-from ..bake_core.scene import Mesh, transform
+from ..bake_core.scene import ALBEDO, EMISSION, TRANSLUCENCY, TRANSMITTANCE, Mesh, transform
 from ..operators.materials.closures import (
     CLOSURES,
     DEFAULT_ALBEDO,
@@ -47,7 +47,8 @@ def paint_of(material: bpy.types.Material | None) -> Paint:
 
     image = first_image(shader.inputs[0])
     colors = closure_colors(shader, lambda s: 1.0 if image and s == shader.inputs[0] else socket_value(s))
-    albedo, emission, passed = ((*np.broadcast_to(color, 3).tolist(), 1) for color in colors)
+    shown = colors[ALBEDO] + colors[TRANSLUCENCY], colors[EMISSION], colors[TRANSMITTANCE]
+    albedo, emission, passed = ((*np.broadcast_to(color, 3).tolist(), 1) for color in shown)
     normal = shader.inputs.get("Normal")
     mapped = normal and any(link.from_node.type == "NORMAL_MAP" for link in live_links(normal))
     return Paint(albedo, emission, image, first_image(normal, closure_tilt) if mapped else None, min(passed[:3]) > 0.5)
@@ -56,7 +57,7 @@ def paint_of(material: bpy.types.Material | None) -> Paint:
 def batches_of(
     mesh: Mesh, matrix: Array, slots: Array, inputs: dict[str, Array | None]
 ) -> dict[int, gpu.types.GPUBatch]:
-    """One for each material slot. `inputs` are the shader's `uv`, `lightmap_uv` and `light`, by corner."""
+    """One for each material slot. `inputs` are the shader's `uv`, `light` and both lightmap UVs, by corner."""
     count = len(mesh.corner_vertices)
     columns = {
         "position": transform(matrix, mesh.positions)[mesh.corner_vertices],
@@ -64,6 +65,8 @@ def batches_of(
         **{name: np.zeros((count, width)) for name, width in (("uv", 2), ("lightmap_uv", 2), ("light", 3))},
         **{name: values for name, values in inputs.items() if values is not None},
     }
+    columns.setdefault("lightmap_back_uv", columns["lightmap_uv"])
+    triangles = mesh.triangles[:, :: -1 if np.linalg.det(matrix) < 0 else 1]
     layout = gpu.types.GPUVertFormat()
     for name, values in columns.items():
         layout.attr_add(id=name, comp_type="F32", len=values.shape[1], fetch_mode="FLOAT")
@@ -73,7 +76,7 @@ def batches_of(
     slots = slots[mesh.faces]
     return {
         slot: gpu.types.GPUBatch(
-            type="TRIS", buf=vertices, elem=gpu.types.GPUIndexBuf(type="TRIS", seq=mesh.triangles[slots == slot])
+            type="TRIS", buf=vertices, elem=gpu.types.GPUIndexBuf(type="TRIS", seq=triangles[slots == slot])
         )
         for slot in np.unique(slots).tolist()
     }

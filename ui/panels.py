@@ -9,6 +9,7 @@ from ..bake_core.process.messages import COMPILING
 from ..operators.session.activity import activity
 from ..operators.session.job import Job, Summary
 from ..operators.stored.record import owner_behind
+from ..operators.stored.roles import is_named_hull, named_lod
 from ..operators.stored.staleness import stale_objects
 from .live_mode import state
 
@@ -39,6 +40,7 @@ def _draw_summary(layout: bpy.types.UILayout, summary: Summary) -> None:
             "Pages": f"{len(summary.pages)} of {max(summary.pages)}²", "Fill": f"{summary.fill:.0%}",
             "Density": f"{summary.density:.3g} texels/m",
         }  # fmt: skip
+    figures |= {name: str(count) for name, count in summary.inferred.items() if count}
     column = layout.box().column(align=True)
     for name, value in figures.items():
         row = column.split(factor=0.4)
@@ -120,10 +122,21 @@ class LUMEL_PT_object(_SubPanel, bpy.types.Panel):
         if obj.type == "LIGHT":
             column.prop(obj.lumel, "lamp")
         else:
+            lod = named_lod(obj)
+            if lod or is_named_hull(obj):
+                box = column.box()
+                _wrapped(
+                    box,
+                    context,
+                    f"Named as LOD {lod[1]}: lit as if alone" if lod else "Named as a collision hull: left out",
+                    "INFO",
+                )
+                box.prop(obj.lumel, "use_name")
             column.prop(obj.lumel, "role")
             receiving = column.column()
             receiving.active = obj.lumel.role == "receive"
             receiving.prop(obj.lumel, "scale", text="Scale")
+            receiving.prop(obj.lumel, "sides")
             receiving.prop(obj.lumel, "target")
         column.prop(obj, "lightgroup", text="Light Group")
         column.operator("lumel.clear", text="Clear Selected").selected = True
@@ -141,6 +154,7 @@ class LUMEL_PT_layout(_SubPanel, bpy.types.Panel):
             row.active = not settings.density
             row.prop(settings, "adaptive")
         column.prop(settings, "padding")
+        column.prop(settings, "mip_levels")
         column.prop(settings, "block_align", text="4×4 Blocks")
 
 

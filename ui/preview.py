@@ -17,7 +17,7 @@ from ..operators.read.parts import Part
 from ..operators.session.activity import redraw
 from ..operators.session.live import Live
 from ..operators.stored.probes import stored_probes
-from ..operators.stored.record import color_layer, images_of, lightmap_uvs, record_of, vertex_light
+from ..operators.stored.record import back_uvs, color_layer, images_of, lightmap_uvs, record_of, vertex_light
 from . import shader as features
 from .drawables import WHITE, Paint, batches_of, paint_of, texture_of
 from .live_mode import state
@@ -65,7 +65,10 @@ def _baked_items(context: bpy.types.Context) -> Iterator[_Item]:
         if not mesh.polygons or all(values is None for values in inputs.values()):
             return {}
         return batches_of(
-            read_mesh(mesh), np.array(obj.matrix_world), material_indices(mesh), inputs | {"uv": uv_map(mesh)}
+            read_mesh(mesh),
+            np.array(obj.matrix_world),
+            material_indices(mesh),
+            inputs | {"uv": uv_map(mesh), "lightmap_back_uv": back_uvs(obj, mesh)},
         )
 
     for obj in context.visible_objects:
@@ -87,7 +90,7 @@ def _live_items(live: Live) -> Iterator[_Item]:
         for number, uvs in live.uvs.items():
             part = found.parts[number]
             geometry = found.geometries[part.geometry]
-            inputs = {"lightmap_uv": uvs, "uv": geometry.inputs.get(("uv", ""))}
+            inputs = {"lightmap_uv": uvs[0], "lightmap_back_uv": uvs[1], "uv": geometry.inputs.get(("uv", ""))}
             made.append((batches_of(geometry.mesh, live.matrices[number], geometry.slots, inputs), part))
         return made
 

@@ -9,13 +9,16 @@ LIGHTMAP, TEXTURE, CHECKER, NORMAL_MAP, NEAREST = 1, 2, 4, 8, 16
 
 _VERTEX = """
 void main() {
-  world = position; shading = normal; texture_uv = uv; atlas_uv = lightmap_uv; vertex_light = light;
+  world = position; shading = normal; texture_uv = uv; front_uv = lightmap_uv; back_uv = lightmap_back_uv;
+  vertex_light = light;
   gl_Position = to_clip * vec4(position, 1.0);
   gl_Position.z -= depth_bias * (perspective != 0 ? 1.0 : gl_Position.w);
 }
 """
 
 _FRAGMENT = """
+#define atlas_uv (gl_FrontFacing ? front_uv : back_uv)
+
 /* Filtered here, since textures made from Python are not. */
 vec3 bilinear(sampler2D page) {
   ivec2 size = textureSize(page, 0);
@@ -40,7 +43,7 @@ vec3 tilt() {
 void main() {
   vec3 arriving = (features & 1) != 0 ? bilinear(lightmap) : vertex_light;
   if ((features & 8) != 0) {
-    vec3 change = tilt();
+    vec3 change = gl_FrontFacing ? tilt() : -tilt();
     arriving += bilinear(sh_x) * change.x + bilinear(sh_y) * change.y + bilinear(sh_z) * change.z;
     arriving = max(arriving, vec3(0.0));
   }
@@ -65,13 +68,21 @@ def preview_shader() -> gpu.types.GPUShader:
         ("VEC3", "world"),
         ("VEC3", "shading"),
         ("VEC2", "texture_uv"),
-        ("VEC2", "atlas_uv"),
+        ("VEC2", "front_uv"),
+        ("VEC2", "back_uv"),
         ("VEC3", "vertex_light"),
     ):
         varying.smooth(kind, name)
     info = gpu.types.GPUShaderCreateInfo()
     for slot, (kind, name) in enumerate(
-        (("VEC3", "position"), ("VEC3", "normal"), ("VEC2", "uv"), ("VEC2", "lightmap_uv"), ("VEC3", "light"))
+        (
+            ("VEC3", "position"),
+            ("VEC3", "normal"),
+            ("VEC2", "uv"),
+            ("VEC2", "lightmap_uv"),
+            ("VEC2", "lightmap_back_uv"),
+            ("VEC3", "light"),
+        )
     ):
         info.vertex_in(slot, kind, name)
     for slot, name in enumerate(("lightmap", "base_color", "normal_map", "sh_x", "sh_y", "sh_z")):

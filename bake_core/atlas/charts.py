@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, grouped, starts_of, sums_by, whole_spans
+from ..numeric.arrays import Array, Bools, Floats, Ints, grouped, starts_of, sums_by, whole_spans
 from ..numeric.pool import Pool
 from .flatten import flatten
 from .half_edges import HalfEdges, half_edges_of
 from .overlap import overlapping
 from .segment import segment
 from .surface import Surface
-from .topology import connected, same_label
+from .topology import NO_TWIN, connected, same_label
 
 _RUN_TRIANGLES = 1 << 15
 
@@ -22,21 +22,23 @@ class Charts(NamedTuple):
 
     label: Array  # (triangles,) int32 each triangle's chart
     uvs: Array  # (triangles, 3, 2) float32; in metres from the chart's corner, until packing makes them texels
-    outline: Array  # (triangles, 3) bool for each edge
+    outline: Bools  # (triangles, 3) for each edge
+    open_edges: Bools  # (triangles, 3) those of the outline that no other face shares
 
 
 def _by_run(pool: Pool, surface: Surface, chart_run: Callable[[slice], Charts]) -> Charts:
-    parts = pool.map(chart_run, whole_spans(surface.first_triangle, _RUN_TRIANGLES), share=0.8)
-    firsts = starts_of([part.label.max() + 1 for part in parts])
+    parts = pool.map(chart_run, whole_spans(surface.triangle_offsets, _RUN_TRIANGLES), share=0.8)
+    starts = starts_of([part.label.max() + 1 for part in parts])
     return Charts(
-        np.concatenate([part.label + first for part, first in zip(parts, firsts, strict=False)], dtype=np.int32),
+        np.concatenate([part.label + first for part, first in zip(parts, starts, strict=False)], dtype=np.int32),
         np.concatenate([part.uvs for part in parts], dtype=np.float32),
         np.concatenate([part.outline for part in parts]),
+        np.concatenate([part.open_edges for part in parts]),
     )
 
 
-def _charts(labels: Array, uvs: Array, inner: Array) -> Charts:
-    return Charts(labels, uvs.view(np.float64).reshape(-1, 3, 2), ~inner.reshape(-1, 3))
+def _charts(mesh: HalfEdges, labels: Ints, uvs: Floats) -> Charts:
+    return Charts(labels, uvs, ~same_label(mesh.twins, labels).reshape(-1, 3), (mesh.twins == NO_TWIN).reshape(-1, 3))
 
 
 def dominant_axis_charts(pool: Pool, surface: Surface, texel: Array, longest: Array) -> Charts:
@@ -66,7 +68,7 @@ def uv_islands(pool: Pool, surface: Surface, uvs: Array) -> Charts:
     def chart_run(span: slice) -> Charts:
         mesh = half_edges_of(surface, span, uvs[span])
         labels = connected(mesh.twins, np.ones(len(mesh.twins), np.bool_), mesh.faces)
-        return Charts(labels, uvs[span], ~same_label(mesh.twins, labels).reshape(-1, 3))
+        return _charts(mesh, labels, uvs[span])
 
     return _by_run(pool, surface, chart_run)
 
@@ -75,17 +77,17 @@ def _flatten_and_split(mesh: HalfEdges, labels: Array, longest: Array) -> Charts
     uvs = np.empty(len(mesh.twins), complex)
     unsettled = np.arange(len(labels))
     while True:
-        order, first = grouped(labels)
+        order, offsets = grouped(labels)
         inner = same_label(mesh.twins, labels)
         charts = np.flatnonzero(np.bincount(labels[unsettled]))
-        folded = flatten(mesh, labels, order, first, inner, charts, uvs)
+        folded = flatten(mesh, labels, order, offsets, inner, charts, uvs)
         on_outline = ~(inner[0::3] & inner[1::3] & inner[2::3])
         bad = folded | overlapping(uvs, labels, on_outline, unsettled)
         bad[labels[np.flatnonzero(uvs.real > np.repeat(longest, 3)) // 3]] = True
-        bad &= mesh.faces[order[first[:-1]]] != mesh.faces[order[first[1:] - 1]]  # a face cannot be split
+        bad &= mesh.faces[order[offsets[:-1]]] != mesh.faces[order[offsets[1:] - 1]]  # a face cannot be split
         unsettled = np.flatnonzero(bad[labels])
         if not len(unsettled):
-            return _charts(labels, uvs, inner)
+            return _charts(mesh, labels, uvs.view(np.float64).reshape(-1, 3, 2))
         halves = 2 * labels
         halves[unsettled] += _upper_half(mesh, labels, unsettled, uvs)
         labels = connected(mesh.twins, same_label(mesh.twins, halves), mesh.faces)

@@ -3,19 +3,23 @@
 import numpy as np
 
 from ..errors import BakeError
-from ..numeric.arrays import Array
+from ..numeric.arrays import Array, Floats
 from ..scene import Scene
 from .charts import Charts
 from .overlap import overlapping
 from .surface import Surface
 
 
-def stored_uvs(scene: Scene, surface: Surface) -> Array:
+def stored_uvs(scene: Scene, surface: Surface) -> Floats:
     """(triangles, 3, 2) from each receiver's own UVs."""
-    corners = np.concatenate(
-        [receiver.uvs for receiver in scene.receivers if receiver.uvs is not None], dtype=np.float32
+    fronts = [receiver.uvs for receiver in scene.receivers if receiver.uvs is not None]
+    backs = [
+        uvs if receiver.back_uvs is None else receiver.back_uvs
+        for receiver, uvs in zip(scene.receivers, fronts, strict=True)
+    ]
+    return np.concatenate(fronts + backs, dtype=np.float32).take(
+        surface.corners + surface.corner_offsets[-1] * surface.is_back[:, None], axis=0
     )
-    return corners.take(surface.corners, axis=0)
 
 
 def uv_areas(uvs: Array) -> Array:
@@ -26,8 +30,8 @@ def uv_areas(uvs: Array) -> Array:
 def scale_offset(surface: Surface, receiver: int, before: Array | None, after: Array) -> tuple[float, ...]:
     """The scale and offset that packing gave a receiver's (corners, 2) UVs."""
     assert before is not None
-    corners = surface.corners[surface.first_triangle[receiver] : surface.first_triangle[receiver + 1]].ravel()
-    before, after = (uvs[corners - surface.first_corner[receiver]].astype(np.float64) for uvs in (before, after))
+    corners = surface.corners[surface.triangle_offsets[receiver] : surface.triangle_offsets[receiver + 1]].ravel()
+    before, after = (uvs[corners - surface.corner_offsets[receiver]].astype(np.float64) for uvs in (before, after))
     scale = np.ptp(after, axis=0) / np.ptp(before, axis=0)
     return (*scale.tolist(), *(after.min(0) - scale * before.min(0)).tolist())
 

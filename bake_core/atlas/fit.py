@@ -27,8 +27,8 @@ class Sizing(NamedTuple):
     rigid: bool = False  # no turning and no stretching
 
     def take(self, start: int, stop: int) -> "Sizing":
-        first = self.shapes.first[start : stop + 1]
-        shapes = Shapes(self.shapes.uvs[first[0] : first[-1]], first - first[0])
+        offsets = self.shapes.offsets[start : stop + 1]
+        shapes = Shapes(self.shapes.uvs[offsets[0] : offsets[-1]], offsets - offsets[0])
         return self._replace(shapes=shapes, extents=self.extents[start:stop], weights=self.weights[start:stop])
 
     def texels(self, density: float, side: int) -> Array:
@@ -56,7 +56,7 @@ class Fit(NamedTuple):
         """The shapes' UVs in texels of the page."""
         cell, turns = sizing.grid.cell, self.placement.turns
         width, height = (self.cells * cell).T
-        chart = np.repeat(np.arange(len(turns)), np.diff(sizing.shapes.first))
+        chart = np.repeat(np.arange(len(turns)), np.diff(sizing.shapes.offsets))
         local = sizing.shapes.uvs * self.scales[chart, None] + sizing.grid.reach
         shift = np.choose(turns, [0 * width, height, width + 1j * height, 1j * width]) + self.placement.corners @ [
             cell,
@@ -115,21 +115,21 @@ def best_fit(pool: Pool, sizing: Sizing, areas: Array, side: int) -> Fit | None:
 
 
 def fill_pages(
-    pool: Pool, sizing: Sizing, first_chart: Array, side: int, largest: int
+    pool: Pool, sizing: Sizing, chart_offsets: Array, side: int, largest: int
 ) -> list[tuple[int, int, Fit | None]]:
     """Put whole receivers on pages at a density of 1: each page's first receiver, its side, and its fit.
 
     A receiver too large for a page gets a larger one to itself, and None if `largest` is still too small.
     """
     sizes = sizing.grid.cells(sizing.texels(1.0, largest)) * sizing.grid.cell
-    needed = starts_of(sizes.prod(1))[first_chart]
+    needed = starts_of(sizes.prod(1))[chart_offsets]
     pages: list[tuple[int, int, Fit | None]] = []
     start = 0
-    while start < len(first_chart) - 1:
+    while start < len(chart_offsets) - 1:
         page_side, room = side, 1.3 * side**2
         while True:
             stop = max(int(np.searchsorted(needed, needed[start] + room, "right")) - 1, start + 1)
-            charts = slice(first_chart[start], first_chart[stop])
+            charts = slice(chart_offsets[start], chart_offsets[stop])
             spare = -0.3
             if sizes[charts].max() <= page_side or (page_side == largest and stop == start + 1):
                 hopeless = needed[stop] - needed[start] > 8 * page_side**2

@@ -27,7 +27,7 @@ class _Scratch(NamedTuple):
 
 
 def flatten(
-    mesh: HalfEdges, labels: Array, order: Array, first: Array, inner: Array, charts: Array, uvs: Array
+    mesh: HalfEdges, labels: Array, order: Array, offsets: Array, inner: Array, charts: Array, uvs: Array
 ) -> Array:
     """Write the (edges,) complex `uvs` of the given charts, from 0 up on both axes. Returns which are folded."""
     edges = len(mesh.twins)
@@ -35,9 +35,9 @@ def flatten(
         np.empty(edges, complex), np.empty(edges, complex), np.full(edges, -1),
         np.empty(edges // 3, np.int64), np.zeros(edges // 3, np.bool_),
     )  # fmt: skip
-    folded = np.zeros(len(first) - 1, np.bool_)
-    _lay_flat(mesh, labels, order, first, inner, charts, scratch, uvs, folded)
-    _turn_tight(mesh.areas, order, first, inner, charts, np.empty(edges, np.int64), uvs)
+    folded = np.zeros(len(offsets) - 1, np.bool_)
+    _lay_flat(mesh, labels, order, offsets, inner, charts, scratch, uvs, folded)
+    _turn_tight(mesh.areas, order, offsets, inner, charts, np.empty(edges, np.int64), uvs)
     return folded
 
 
@@ -108,11 +108,11 @@ def _unroll(mesh: HalfEdges, labels: Array, triangles: Array, inner: Array, scra
 
 @kernel
 def _lay_flat(
-    mesh: HalfEdges, labels: Array, order: Array, first: Array, inner: Array, charts: Array,
+    mesh: HalfEdges, labels: Array, order: Array, offsets: Array, inner: Array, charts: Array,
     scratch: _Scratch, uvs: Array, folded: Array,
 ) -> None:  # fmt: skip
     for chart in charts:
-        triangles = order[first[chart] : first[chart + 1]]
+        triangles = order[offsets[chart] : offsets[chart + 1]]
         _project(mesh, triangles, uvs)
         stretch = _stretch(mesh, triangles, uvs)
         if stretch > _FLAT_ENOUGH and _unroll(mesh, labels, triangles, inner, scratch):
@@ -155,11 +155,11 @@ def _tightest_turn(uvs: Array, outline: Array) -> complex:
 
 @kernel
 def _turn_tight(
-    areas: Array, order: Array, first: Array, inner: Array, charts: Array, outline: Array, uvs: Array
+    areas: Array, order: Array, offsets: Array, inner: Array, charts: Array, outline: Array, uvs: Array
 ) -> None:
     """Turn each chart to its tightest rectangle, lying down, and give it its true area."""
     for chart in charts:
-        triangles = order[first[chart] : first[chart + 1]]
+        triangles = order[offsets[chart] : offsets[chart + 1]]
         count, area, flat_area = 0, 0.0, TINY
         for triangle in triangles:
             area, flat_area = area + areas[triangle], flat_area + abs(signed_area(uvs, triangle))

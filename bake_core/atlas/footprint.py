@@ -7,6 +7,7 @@ import numpy as np
 from ..numeric.arrays import Array, starts_of, whole_spans
 from ..numeric.jit import kernel
 from ..numeric.pool import Pool
+from ..settings import Settings
 from .raster import SLACK, column_range, row_range
 
 _CHUNK = 1 << 15
@@ -15,6 +16,12 @@ _CHUNK = 1 << 15
 class Grid(NamedTuple):
     padding: int  # texel centres nearer than this to a chart are its own; 1 is what bilinear filtering reads
     cell: int  # side of the blocks that charts never share, in texels
+
+    @staticmethod
+    def of(settings: Settings) -> "Grid":
+        """A mip map's texel is a block, and filtering there reads every block within half of one."""
+        block = 1 << settings.mip_levels
+        return Grid(max(settings.padding, block // 2 + 1), max(block, 4 if settings.block_align else 1))
 
     @property
     def reach(self) -> float:
@@ -29,26 +36,26 @@ class Shapes(NamedTuple):
     """Some charts, ready to be rasterised at any scale."""
 
     uvs: Array  # (triangles, 3, 2) float32, chart by chart, from each chart's corner
-    first: Array  # (charts + 1,)
+    offsets: Array  # (charts + 1,)
 
 
 class Footprints(NamedTuple):
     sizes: Array  # (charts, 2) width and height in cells
-    first: Array  # (charts + 1,) into `cells`
+    offsets: Array  # (charts + 1,) into `cells`
     cells: Array  # uint8, row by row
 
 
 def footprints_of(pool: Pool, shapes: Shapes, scales: Array, extents: Array, grid: Grid) -> Footprints:
     """`scales` takes each chart's two axes to texels, and `extents` is its size after that."""
     sizes = grid.cells(extents)
-    first = starts_of(sizes[:, 0] * sizes[:, 1])
-    footprints = Footprints(sizes, first, np.zeros(first[-1], np.uint8))
+    offsets = starts_of(sizes[:, 0] * sizes[:, 1])
+    footprints = Footprints(sizes, offsets, np.zeros(offsets[-1], np.uint8))
 
     def rasterise(span: slice) -> None:
-        start, stop = np.searchsorted(shapes.first, [span.start, span.stop])
+        start, stop = np.searchsorted(shapes.offsets, [span.start, span.stop])
         _rasterise(shapes, start, stop, scales, grid.reach, float(grid.cell), np.empty((3, 2)), footprints)
 
-    pool.map(rasterise, whole_spans(shapes.first, _CHUNK))
+    pool.map(rasterise, whole_spans(shapes.offsets, _CHUNK))
     return footprints
 
 
@@ -65,13 +72,13 @@ def _rasterise(
 ) -> None:
     for chart in range(start, stop):
         width, height = footprints.sizes[chart, 0], footprints.sizes[chart, 1]
-        for triangle in range(shapes.first[chart], shapes.first[chart + 1]):
+        for triangle in range(shapes.offsets[chart], shapes.offsets[chart + 1]):
             for corner in range(3):
                 for axis in range(2):
                     placed[corner, axis] = shapes.uvs[triangle, corner, axis] * scales[chart, axis] + reach
             bottom, top = row_range(placed, reach, cell)
             for row in range(max(bottom, 0), min(top, height)):
                 left, right = column_range(placed, row, reach, cell)
-                cells = footprints.cells[footprints.first[chart] + row * width :]
+                cells = footprints.cells[footprints.offsets[chart] + row * width :]
                 for column in range(max(left, 0), min(right, width)):
                     cells[column] = 1

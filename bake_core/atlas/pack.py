@@ -36,7 +36,7 @@ class _Page(NamedTuple):
 def pack(footprints: Footprints, side: int, most_turns: int) -> Placement:
     """Each chart may take any of the first `most_turns` quarter turns."""
     sizes = footprints.sizes
-    areas = np.add.reduceat(footprints.cells, footprints.first[:-1], dtype=np.int64)
+    areas = np.add.reduceat(footprints.cells, footprints.offsets[:-1], dtype=np.int64)
     order = np.lexsort((-areas, -sizes.min(1) * 4 - sizes.max(1)))
     corners, turns = np.full((len(sizes), 2), -1), np.zeros(len(sizes), np.int64)
     solid = (areas >= _SOLID * sizes.prod(1))[order[:_TREE_CHARTS]]
@@ -78,7 +78,7 @@ def _list_cells(footprints: Footprints, chart: int, cells: Array) -> int:
     width, height, count = footprints.sizes[chart, 0], footprints.sizes[chart, 1], 0
     for y in range(height):
         for x in range(width):
-            if footprints.cells[footprints.first[chart] + y * width + x]:
+            if footprints.cells[footprints.offsets[chart] + y * width + x]:
                 other = mix_bits(count) * (count + 1) >> 32
                 cells[count, 0], cells[count, 1] = cells[other, 0], cells[other, 1]
                 cells[other, 0], cells[other, 1] = x, y

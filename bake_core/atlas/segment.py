@@ -1,4 +1,4 @@
-"""Grouping faces into charts: by dominant axis first, then slivers into their neighbours."""
+"""Grouping faces into charts: by dominant axis offsets, then slivers into their neighbours."""
 
 import math
 
@@ -14,6 +14,8 @@ from .topology import NO_TWIN, connected, next_edge, renumbered, root_of
 _CREASE = math.cos(math.radians(20))  # shading normals that differ more make an edge in the light
 _COPLANAR = 0.9995
 _WIDEST_CONE = math.radians(72)  # of a merged chart's normals, about their mean
+_CORNER = math.cos(math.radians(60))
+_TRIM = 0.1  # of a region's area: a smaller one may join it around a corner
 _SLIVER_WIDTH = 3  # texels
 _SMALL_AREA = 30  # texels
 
@@ -37,12 +39,12 @@ def segment(mesh: HalfEdges, shading: Array, texel: Array) -> Array:
     _mark_joined(mesh, face_normals, shading, joined)
     labels = connected(mesh.twins, joined, mesh.faces)
 
-    order, first = grouped(labels)
-    regions = np.zeros(len(first) - 1, _REGION)
-    regions["texel"] = texel[order[first[:-1]]]
-    _describe(mesh, order, first, regions)
+    order, offsets = grouped(labels)
+    regions = np.zeros(len(offsets) - 1, _REGION)
+    regions["texel"] = texel[order[offsets[:-1]]]
+    _describe(mesh, order, offsets, regions)
     parents = np.arange(len(regions), dtype=np.int32)
-    _merge(mesh, order, first, _neighbours(mesh, labels, regions), regions, parents)
+    _merge(mesh, order, offsets, _neighbours(mesh, labels, regions), regions, parents)
     return renumbered(parents)[labels]
 
 
@@ -72,9 +74,9 @@ def _cone(mesh: HalfEdges, triangles: Array, axis: Vec3) -> float:
 
 
 @kernel
-def _describe(mesh: HalfEdges, order: Array, first: Array, regions: Array) -> None:
+def _describe(mesh: HalfEdges, order: Array, offsets: Array, regions: Array) -> None:
     for index in range(len(regions)):
-        region, triangles = regions[index], order[first[index] : first[index + 1]]
+        region, triangles = regions[index], order[offsets[index] : offsets[index + 1]]
         for axis in range(3):
             region.low[axis], region.high[axis] = np.inf, -np.inf
         for triangle in triangles:
@@ -106,7 +108,7 @@ def _is_small(region: Record) -> bool:
 
 
 @kernel
-def _merge(mesh: HalfEdges, order: Array, first: Array, pairs: Array, regions: Array, parents: Array) -> None:
+def _merge(mesh: HalfEdges, order: Array, offsets: Array, pairs: Array, regions: Array, parents: Array) -> None:
     for pair in range(len(pairs)):
         a, b = root_of(parents, pairs[pair, 0]), root_of(parents, pairs[pair, 1])
         if regions[a].area < regions[b].area:
@@ -114,11 +116,13 @@ def _merge(mesh: HalfEdges, order: Array, first: Array, pairs: Array, regions: A
         large, small = regions[a], regions[b]
         old_axis, total = unit(load(large.normal)), add(load(large.normal), load(small.normal))
         flat = small.cone + large.cone < 0.03 and dot(old_axis, unit(load(small.normal))) > _COPLANAR
-        if a == b or not (flat or _is_small(small)):
+        # The sides of a thin bar are all small, and each has light of its own.
+        is_corner = dot(old_axis, unit(load(small.normal))) < _CORNER and small.area > _TRIM * large.area
+        if a == b or is_corner or not (flat or _is_small(small)):
             continue
         cone, member = large.cone + _angle(old_axis, unit(total)), b
         while cone <= _WIDEST_CONE:
-            cone = max(cone, _cone(mesh, order[first[member] : first[member + 1]], unit(total)))
+            cone = max(cone, _cone(mesh, order[offsets[member] : offsets[member + 1]], unit(total)))
             member = regions[member].next
             if member == b:
                 break

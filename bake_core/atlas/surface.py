@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, starts_of
+from ..numeric.arrays import Array, Bools, Floats, starts_of
 from ..numeric.jit import helper, kernel
 from ..numeric.vectors import Vec3, cross, length, load, scale, store, sub
 from ..scene import Receiver, Scene, transform
@@ -22,30 +22,12 @@ class Surface(NamedTuple):
     source: Array  # (triangles,) int32 its number in its own mesh
     face_normals: Array  # (triangles, 3) float32, zero where there is no area
     areas: Array  # (triangles,) float32
-    first_triangle: Array  # (receivers + 1,)
-    first_corner: Array  # (receivers + 1,)
+    triangle_offsets: Array  # (receivers + 1,)
+    corner_offsets: Array  # (receivers + 1,)
     instance: Array  # (receivers,)
     lies_on: Array  # (receivers,)
+    is_back: Bools  # (triangles,) it stands for its face's back: its face normal is turned, but not its shading normals
     mirrored: Array  # (receivers,) bool: its triangles' corners are in reverse order
-
-
-class Receivers(NamedTuple):
-    numbers: list[int]  # among all the scene's
-    scene: Scene  # with only these
-    surface: Surface
-
-
-def real_receivers(scene: Scene, by_vertex: bool) -> Receivers | None:
-    """Those of one kind that have any area."""
-    numbers = [number for number, receiver in enumerate(scene.receivers) if receiver.by_vertex == by_vertex]
-    while numbers:
-        chosen = scene._replace(receivers=[scene.receivers[number] for number in numbers])
-        surface = surface_of(chosen)
-        real = np.diff(surface.first_triangle) > 0
-        if real.all():
-            return Receivers(numbers, chosen, surface)
-        numbers = np.array(numbers)[real].tolist()
-    return None
 
 
 def surface_of(scene: Scene, like: Surface | None = None) -> Surface:
@@ -53,28 +35,36 @@ def surface_of(scene: Scene, like: Surface | None = None) -> Surface:
 
     With `like`, the very triangles of that surface, wherever their instances now are.
     """
-    kept = np.split(like.source, like.first_triangle[1:-1]) if like else [None] * len(scene.receivers)
+    kept = np.split(like.source, like.triangle_offsets[1:-1]) if like else [None] * len(scene.receivers)
     parts = [_place(scene, *pair) for pair in zip(scene.receivers, kept, strict=True)]
     positions, normals, vertices, corners, new_face, source, face_normals, areas, mirrored = zip(*parts, strict=True)
     counts = [len(part) for part in source]
-    first_vertex, first_corner = (starts_of([len(part) for part in field]) for field in (positions, normals))
+    vertex_offsets, corner_offsets = (starts_of([len(part) for part in field]) for field in (positions, normals))
     receiver = np.repeat(np.arange(len(parts), dtype=np.int32), counts)
-    return Surface(
+    surface = Surface(
         np.concatenate(positions, dtype=np.float32),
         np.concatenate(normals, dtype=np.float32),
-        np.concatenate(vertices) + first_vertex.astype(np.int32)[receiver, None],
-        np.concatenate(corners) + first_corner.astype(np.int32)[receiver, None],
+        np.concatenate(vertices) + vertex_offsets.astype(np.int32)[receiver, None],
+        np.concatenate(corners) + corner_offsets.astype(np.int32)[receiver, None],
         np.cumsum(np.concatenate(new_face), dtype=np.int32) - 1,
         receiver,
         np.concatenate(source, dtype=np.int32),
         np.concatenate(face_normals),
         np.concatenate(areas),
         starts_of(counts),
-        first_corner,
+        corner_offsets,
         np.array([receiver.instance for receiver in scene.receivers], np.int32),
         np.array([receiver.lies_on for receiver in scene.receivers], np.int32),
+        np.zeros(len(receiver), np.bool_),
         np.array(mirrored),
     )
+    if like is None:
+        return surface
+    return surface._replace(is_back=like.is_back, face_normals=turned(surface.face_normals, like.is_back))
+
+
+def turned(vectors: Floats, chosen: Bools) -> Floats:
+    return np.where(chosen[:, None], -vectors, vectors)
 
 
 def _place(scene: Scene, receiver: Receiver, kept: Array | None) -> tuple[Array, ...]:

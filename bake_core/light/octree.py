@@ -1,30 +1,31 @@
-"""The octree that cuts surfaces into patches. Its first level is the facing, so a leaf has only one."""
+"""An octree over points on surfaces. Its first level is the facing, so a leaf has only one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Bools, Floats, Ints, Records
 from ..numeric.jit import helper, kernel
 from ..numeric.sampling import MORTON_BITS, Cube, morton_code
 from ..numeric.vectors import Vec3, facing, load
 
+NO_LEAF = -1
 NOWHERE = 7 << 3 * MORTON_BITS  # a key with no facing, so in no leaf
-
 _NOTHING = 0
-_MOST_SURFELS = 20  # in a leaf
-_FEWEST_SURFELS = 8  # in a leaf that is split because its light varies
-_CONTRAST = 0.5  # standard deviation over mean, above which light varies
+
+# For nodes that hold the sorted points from each start to each stop, and their side: which of them to split.
+SplitRule = Callable[[Ints, Ints, float], Bools]
 
 
 class Octree(NamedTuple):
     cube: Cube
-    children: Array  # (nodes, 8) int32: a node, the complement of a leaf, or _NOTHING
+    children: Ints  # (nodes, 8) int32: a node, the complement of a leaf, or _NOTHING
 
 
 class Leaves(NamedTuple):
-    first: Array  # (leaves + 1,) each leaf's first surfel, in key order
-    depth: Array  # (leaves,) its side is the cube's / 2^depth
+    offsets: Ints  # (leaves + 1,) into the sorted points
+    sizes: Floats  # (leaves,) side in metres
 
 
 @helper
@@ -33,85 +34,75 @@ def octree_key(cube: Cube, position: Vec3, normal: Vec3) -> int:
 
 
 @kernel
-def _fill_keys(cube: Cube, points: Array, keys: Array) -> None:
+def _fill_keys(cube: Cube, points: Records, keys: Ints) -> None:
     for index in range(len(points)):
         keys[index] = octree_key(cube, load(points[index].origin), load(points[index].face_normal))
 
 
-def octree_keys(cube: Cube, points: Array) -> Array:
-    keys = np.empty(len(points), np.int64)
+def octree_order(points: Records) -> tuple[Cube, Ints, Ints]:
+    """The cube around some POINTs, the order that puts each node's together, and their keys in that order."""
+    cube, keys = Cube.holding(points["origin"]), np.empty(len(points), np.int64)
     _fill_keys(cube, points, keys)
-    return keys
+    order = np.argsort(keys)
+    return cube, order, keys[order]
 
 
 @helper
-def find_leaves(octree: Octree, keys: Array, leaves: Array) -> None:
-    """The leaf of each key, or a neighbour where no surfel fell. -1 if nothing has that facing.
-
-    The keys descend side by side, so that their memory accesses overlap.
-    """
-    shift, descending = 3 * MORTON_BITS, True
-    for index in range(len(keys)):
-        leaves[index] = octree.children[0, keys[index] >> shift]
-    while descending and shift:
-        shift, descending = shift - 3, False
-        for index in range(len(keys)):
-            node = leaves[index]
-            child = octree.children[np.uint32(max(node, 0)), np.uint32(keys[index] >> shift & 7)]
-            leaves[index] = child if node > 0 else node
-            descending |= leaves[index] > 0
-    for index in range(len(keys)):
-        leaves[index] = ~leaves[index]
+def find_leaf(octree: Octree, position: Vec3, normal: Vec3) -> int:
+    """The leaf at a place, or a neighbour where no point fell. NO_LEAF if nothing has that facing."""
+    key, shift = octree_key(octree.cube, position, normal), 3 * MORTON_BITS
+    node = octree.children[0, np.uint32(key >> shift)]
+    while node > 0:
+        shift -= 3
+        node = octree.children[np.uint32(node), np.uint32(key >> shift & 7)]
+    return ~np.int64(node)
 
 
-def build_octree(cube: Cube, keys: Array, brightness: Array) -> tuple[Octree, Leaves]:
-    """Split where surfels are many or their brightness varies. The keys are sorted."""
-    sums = np.zeros((2, len(keys) + 1))
-    np.cumsum(brightness, dtype=np.float64, out=sums[0, 1:])
-    np.cumsum(np.square(brightness, dtype=np.float64), out=sums[1, 1:])
-    # Only nodes of over _FEWEST_SURFELS split, and those of one level share none.
-    children = np.zeros((len(keys) // _FEWEST_SURFELS * MORTON_BITS + 1, 8), np.int32)
-    leaves = Leaves(np.empty(len(keys) + 1, np.int64), np.empty(len(keys), np.int64))
-    nodes, count = _split(keys, sums, np.empty((8 * MORTON_BITS + 8, 4), np.int64), children, leaves)
-    leaves.first[count] = len(keys)
-    children = children[:nodes].copy()
+def build_octree(cube: Cube, keys: Ints, should_split: SplitRule) -> tuple[Octree, Leaves]:
+    """One level at a time. Leaves are numbered in the order of the sorted keys."""
+    levels, leaf_starts, leaf_sizes = [], [], []
+    prefixes, nodes = np.zeros(1, np.int64), 1
+    for depth in range(MORTON_BITS + 1):
+        shift, size = 3 * (MORTON_BITS - depth), cube.side / 2**depth
+        # No key has facing 7, so the bound past the last child can stay below the sign bit.
+        bounds = np.searchsorted(keys, np.minimum(8 * prefixes[:, None] + np.arange(9), 7 << 3 * depth) << shift)
+        starts, stops = bounds[:, :-1].ravel(), bounds[:, 1:].ravel()
+        filled = np.flatnonzero(stops > starts)
+        splits = should_split(starts[filled], stops[filled], size) & (depth < MORTON_BITS)
+        inner, leaves = filled[splits], filled[~splits]
+        level = np.full(len(starts), _NOTHING, np.int32)
+        level[inner], level[leaves] = nodes + np.arange(len(inner)), ~starts[leaves]
+        levels.append(level)
+        leaf_starts.append(starts[leaves])
+        leaf_sizes.append(np.full(len(leaves), size))
+        prefixes, nodes = 8 * prefixes[inner // 8] + inner % 8, nodes + len(inner)
+        if not len(inner):
+            break
+    children, starts = np.concatenate(levels).reshape(-1, 8), np.concatenate(leaf_starts)
+    order = np.argsort(starts)
+    children[children < 0] = ~np.searchsorted(starts[order], ~children[children < 0])
     _borrow_siblings(children[1:])
-    return Octree(cube, children), Leaves(leaves.first[: count + 1], leaves.depth[:count])
+    return Octree(cube, children), Leaves(np.append(starts[order], len(keys)), np.concatenate(leaf_sizes)[order])
 
 
-@helper
-def _should_split(sums: Array, start: int, stop: int) -> bool:
-    count = stop - start
-    mean, mean_square = (sums[0, stop] - sums[0, start]) / count, (sums[1, stop] - sums[1, start]) / count
-    return count > _MOST_SURFELS or (count > _FEWEST_SURFELS and mean_square > (1 + _CONTRAST**2) * mean * mean)
-
-
-@kernel
-def _split(keys: Array, sums: Array, stack: Array, children: Array, leaves: Leaves) -> tuple[int, int]:
-    """Depth first, so that leaves come in key order. A stack row is start, stop, depth and parent."""
-    stack[0, 0], stack[0, 1], stack[0, 2] = 0, len(keys), -1
-    height, nodes, count = 1, 0, 0
-    while height:
-        height -= 1
-        start, stop, depth, parent = stack[height, 0], stack[height, 1], stack[height, 2], stack[height, 3]
-        inner = depth < 0 or (depth < MORTON_BITS and _should_split(sums, start, stop))
-        if depth >= 0:
-            children[parent, keys[start] >> 3 * (MORTON_BITS - depth) & 7] = nodes if inner else ~count
-        if not inner:
-            leaves.first[count], leaves.depth[count] = start, depth
-            count += 1
-            continue
-        shift = 3 * (MORTON_BITS - depth - 1)
-        for index in range(stop - 1, start - 1, -1):
-            if index == start or keys[index] >> shift != keys[index - 1] >> shift:
-                stack[height, 0], stack[height, 1], stack[height, 2], stack[height, 3] = index, stop, depth + 1, nodes
-                height, stop = height + 1, index
-        nodes += 1
-    return nodes, count
-
-
-def _borrow_siblings(children: Array) -> None:
-    """Point each empty child at the nearest of its siblings, so that every surface leads to a patch."""
+def _borrow_siblings(children: Ints) -> None:
+    """Point each empty child at the nearest of its siblings, so that every surface leads to a leaf."""
     original = children.copy()
     for flipped_axes in (1, 2, 4, 3, 5, 6, 7):
         np.copyto(children, original[:, np.arange(8) ^ flipped_axes], where=children == _NOTHING)
+
+
+@helper
+def find_leaves(octree: Octree, records: Records) -> None:
+    """As `find_leaf`, from each record's `key` into its `leaf`. They descend side by side, so no look-up waits."""
+    shift, descending = 3 * MORTON_BITS, True
+    for record in records:
+        record.leaf = octree.children[0, np.uint32(record.key >> shift)]
+    while descending:
+        shift, descending = shift - 3, False
+        for record in records:
+            child = octree.children[np.uint32(max(record.leaf, 0)), np.uint32(record.key >> shift & 7)]
+            record.leaf = child if record.leaf > 0 else record.leaf
+            descending |= record.leaf > 0
+    for record in records:
+        record.leaf = ~record.leaf

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Array, Floats, Records
 from ..numeric.sampling import triangle_pieces
 from ..scene import EMISSION, Instance, Lamp, Scene, Shape, Sky, transform
-from ..trace.materials import Materials
-from ..trace.rays import HIT
-from .shapes import LIGHT, NO_CONE
+from ..trace.materials import Materials, colors_at
+from .profiles import NO_PROFILE, distinct_profiles, profiles_of
+from .shapes import NO_SPOT, SOURCE
+from .tree import LightTree, light_trees
 
 _NARROWEST_SPREAD = 1e-3  # half angle that stands for a parallel beam
 _PIECE_PIXELS = 6  # a textured emitter is cut into pieces about this many swatch pixels across
@@ -37,55 +38,70 @@ def light_groups(scene: Scene) -> list[str | None]:
     return [*sorted(groups)]
 
 
-def scene_lights(scene: Scene, materials: Materials, group: str | None) -> tuple[Array, Array]:
+def scene_trees(scene: Scene, materials: Materials, group: str | None) -> tuple[list[LightTree], list[LightTree]]:
     """The lights of one group, or of all: those whose direct light is baked, and those of which only the bounce is."""
     lamps = [lamp for lamp in scene.lamps if group in (None, lamp.group)]
-    tables = [lamp_lights([lamp for lamp in lamps if lamp.direct])]
-    tables += [_sky_lights(scene.sky)] if group in (None, scene.sky.group) else []
-    tables += [
+    others = [_sky_lights(scene.sky)] if group in (None, scene.sky.group) else []
+    others += [
         _shining(_mesh_lights(scene, materials, index, triangles))
         for index, triangles in _emitting_triangles(scene).items()
         if group in (None, scene.instances[index].group)
     ]
-    return np.concatenate(tables), lamp_lights([lamp for lamp in lamps if not lamp.direct])
+    return lamp_trees([lamp for lamp in lamps if lamp.direct], *others), lamp_trees(
+        [lamp for lamp in lamps if not lamp.direct]
+    )
 
 
-def lamp_lights(lamps: list[Lamp]) -> Array:
-    return _shining(np.array([_lamp_light(lamp) for lamp in lamps], LIGHT))
+def lamp_trees(lamps: list[Lamp], *others: Records) -> list[LightTree]:
+    profiles = profiles_of(lamps)
+    return [tree._replace(profiles=profiles) for tree in light_trees(np.concatenate([_lamp_lights(lamps), *others]))]
+
+
+def _lamp_lights(lamps: list[Lamp]) -> Array:
+    """Their profiles are numbered as `profiles_of` stacks them."""
+    lights, numbers = np.array([_lamp_light(lamp) for lamp in lamps], SOURCE), list(distinct_profiles(lamps))
+    lights["profile"] = [numbers.index(id(lamp.profile)) if lamp.profile else NO_PROFILE for lamp in lamps]
+    return _shining(lights)
 
 
 def _shining(lights: Array) -> Array:
-    return lights[lights["color"].any(1) & np.isfinite(lights["color"] + lights["position"]).all(1)]
+    return lights[lights["color"].any(1) & np.isfinite(lights["color"] + lights["centre"]).all(1)]
 
 
-def _lamp_light(lamp: Lamp) -> Array:
-    light = np.zeros((), LIGHT)
-    x, y, z, position = lamp.matrix[:3].T
+def blank_lights(count: int, shape: Shape) -> Records:
+    """LIGHTs with no spot and a full spread."""
+    lights = np.zeros(count, SOURCE)
+    lights["shape"], lights["spot_cosine"], lights["half_spread"] = shape, NO_SPOT, math.pi / 2
+    lights["exposure"], lights["profile"] = 1, NO_PROFILE
+    return lights
+
+
+def _lamp_light(lamp: Lamp) -> np.void:
+    light = blank_lights(1, lamp.shape)[0]
+    x, y, z, centre = lamp.matrix[:3].T
     axis = -z / (np.linalg.norm(z) or 1)
-    light["shape"], light["color"], light["position"], light["axis"] = lamp.shape, lamp.color, position, axis
+    light["color"], light["centre"], light["axis"] = lamp.color, centre, axis
     light["lights"], light["blockers"] = lamp.lights, lamp.blockers
-    light["radius"], light["cone"] = lamp.size[0], NO_CONE
-    if lamp.shape == Shape.SUN:
-        light["position"] = -axis
-    elif lamp.shape in (Shape.RECTANGLE, Shape.ELLIPSE):
+    light["radius"], light["half_angle"] = lamp.radius, lamp.half_angle
+    if lamp.spot or lamp.profile:
+        light["to_lamp"] = np.linalg.pinv(lamp.matrix[:3, :3])
+    if lamp.shape in (Shape.RECTANGLE, Shape.ELLIPSE):
         x, y = x * max(lamp.size[0], 1e-6) / 2, y * max(lamp.size[1], 1e-6) / 2
         normal = np.cross(x, y)
         area = np.linalg.norm(normal)
-        light["x"], light["y"], light["radius"] = x, y, np.linalg.norm(np.abs(x) + np.abs(y))
+        light["x"], light["y"], light["radius"] = x, y, max(np.linalg.norm(x + y), np.linalg.norm(x - y))
         light["area"] = area * (math.pi if lamp.shape == Shape.ELLIPSE else 4)
         light["axis"] = normal * math.copysign(1 / (area or 1), normal @ axis)
-        light["cone"] = max(lamp.spread / 2, _NARROWEST_SPREAD)
+        light["half_spread"] = max(lamp.spread / 2, _NARROWEST_SPREAD)
         light["color"] *= area > 0
     elif lamp.spot:
-        light["x"], light["y"], light["axis"] = np.linalg.pinv(lamp.matrix[:3, :3]) * [[1], [1], [-1]]
-        light["cone"], light["blend"] = math.cos(lamp.spot[0] / 2), lamp.spot[1]
+        light["spot_cosine"], light["spot_blend"] = math.cos(lamp.spot[0] / 2), lamp.spot[1]
     return light
 
 
-def _sky_lights(sky: Sky) -> Array:
-    lights = np.zeros(len(sky.peak_radii), LIGHT)
-    lights["shape"], lights["cone"] = Shape.SUN, NO_CONE
-    lights["position"], lights["color"], lights["radius"] = sky.peak_directions, sky.peak_irradiance, sky.peak_radii
+def _sky_lights(sky: Sky) -> Records:
+    lights = blank_lights(len(sky.peak_radii), Shape.SUN)
+    lights["axis"], lights["color"], lights["half_angle"] = -sky.peak_directions, sky.peak_irradiance, sky.peak_radii
     return lights
 
 
@@ -96,7 +112,7 @@ def _mesh_lights(scene: Scene, materials: Materials, index: int, triangles: Arra
     corners = transform(instance.matrix, mesh.positions[mesh.corner_vertices[mesh.triangles[triangles]]])
     pixels = np.zeros(len(triangles))
     if len(binding.uvs):
-        sizes = materials.sizes[binding.swatch[triangles]]
+        sizes = materials.swatches[binding.swatch[triangles], 1:]
         pixels = (np.ptp(binding.uvs[triangles], axis=1) * sizes[:, ::-1]).max(1) * (sizes.prod(1) > 1)
     most = min(64, max(1, math.isqrt(_PIECES // len(triangles))))
     cuts = np.clip(np.ceil(pixels / _PIECE_PIXELS), 1, most).astype(int)
@@ -105,22 +121,27 @@ def _mesh_lights(scene: Scene, materials: Materials, index: int, triangles: Arra
     tables = []
     for count in np.unique(cuts).tolist():
         pieces, chosen = triangle_pieces(count), cuts == count
-        hits = np.zeros((chosen.sum(), len(pieces), len(probes)), HIT)
-        hits["instance"], hits["triangle"] = index, triangles[chosen, None, None]
-        _, hits["u"], hits["v"] = np.moveaxis(probes @ pieces, 2, 0)
-        radiance = materials.at(hits.ravel())[:, EMISSION].reshape(-1, len(probes), 3).mean(1)
+        colors = colors_at(materials, index, triangles[chosen], (probes @ pieces).reshape(-1, 3), EMISSION)
+        radiance = colors.reshape(-1, len(probes), 3).mean(1)
         tables.append(_triangle_lights(instance, (pieces @ corners[chosen, None]).reshape(-1, 3, 3), radiance))
     return np.concatenate(tables)
 
 
-def _triangle_lights(instance: Instance, corners: Array, radiance: Array) -> Array:
-    lights = np.zeros(len(corners), LIGHT)
-    edges = corners[:, 1:] - corners[:, :1]
+def _triangle_lights(instance: Instance, corners: Floats, radiance: Floats) -> Records:
+    lights = blank_lights(len(corners), Shape.TRIANGLE)
+    edges, centres = corners[:, 1:] - corners[:, :1], corners.mean(1)
     normals = np.cross(edges[:, 0], edges[:, 1])
     area = np.linalg.norm(normals, axis=1, keepdims=True) / 2
-    lights["shape"], lights["cone"] = Shape.TRIANGLE, math.pi / 2
     lights["lights"], lights["blockers"] = instance.lights, instance.blockers
-    lights["position"], lights["x"], lights["y"] = corners[:, 0], edges[:, 0], edges[:, 1]
-    lights["axis"], lights["radius"] = normals / np.maximum(2 * area, 1e-30), np.linalg.norm(edges, axis=2).max(1)
+    lights["centre"], lights["x"], lights["y"] = centres, edges[:, 0], edges[:, 1]
+    lights["axis"] = normals / np.maximum(2 * area, 1e-30)
+    lights["radius"] = np.linalg.norm(corners - centres[:, None], axis=2).max(1)
     lights["area"], lights["color"] = area[:, 0], math.pi * area * radiance
+    return lights
+
+
+def eye_lights(positions: Floats, weights: Floats | float) -> Records:
+    """White point lights that stand for viewers: what they light is what those see."""
+    lights = blank_lights(len(positions), Shape.FACING_DISK)
+    lights["centre"], lights["color"] = positions, np.reshape(weights, (-1, 1))
     return lights

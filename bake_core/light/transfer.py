@@ -1,114 +1,110 @@
-"""Patch-to-patch transfer: a sparse matrix found once by rays, then applied once per bounce."""
+"""Transfer: a sparse matrix from emitters to patches, found once by rays and applied once for each bounce."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, spans
+from ..numeric.arrays import Floats, Ints, Records
 from ..numeric.jit import kernel
 from ..numeric.pool import Pool
-from ..numeric.sampling import Samples, uniform
-from ..numeric.vectors import ZERO, add, load, mul, scale, store
-from ..trace.rays import hit_points
 from ..trace.tracer import Tracer
-from ..trace.transparency import first_surfaces
-from .hemisphere import hemisphere_rays, sky_radiance
-from .patches import NO_PATCH, Membership, Patches, exact_patches
-from .shapes import near_share
+from .gather import FAN_RAY, SKY_CELLS, Emitters, cast_fan
 
 _CHUNK_RAYS = 1 << 15
-_CHUNK_ROWS = 1 << 13
+_CHUNK_ENTRIES = 1 << 18
 
 
 class Transfer(NamedTuple):
-    targets: Array  # (patches, rays) int32: the patch that each ray reached, or NO_PATCH
-    distances: Array  # (patches, rays) float32
-    tints: Array  # (patches, rays, 3) float32 from glass on the way; empty if there is none
-    weights: Array  # (patches,) of each ray that reached a patch
-    sky: Array  # (patches, 3) irradiance / pi straight from the smooth sky
+    """A row for each patch, and a column for each of its rays."""
 
-    def apply(self, pool: Pool, radiance: Array) -> Array:
-        """(patches, 3): the irradiance / pi that patches of the given radiance give each other."""
-        gathered = np.empty_like(radiance)
-        pool.map(
-            lambda span: _multiply(self, span.start, span.stop, radiance, gathered), spans(len(radiance), _CHUNK_ROWS)
-        )
+    emitters: Ints  # (patches, rays) int32
+    weights: Floats  # (patches, rays, 1) float32; 3 in a scene with tinted glass
+    bins: Ints  # (patches, rays) uint16 of their directions
+
+    def apply(self, pool: Pool, radiance: Floats) -> Floats:
+        """(patches, 3): the irradiance / pi that emitters of the given radiance give the patches."""
+        rows, rays = self.emitters.shape
+        gathered = np.empty((rows, 3), np.float32)
+        pool.over(rows, _CHUNK_ENTRIES // rays, lambda start, stop: _multiply(self, start, stop, radiance, gathered))
         return gathered
 
-    def to_near(self, table: Array) -> "Transfer":
-        """The rays that carry the `hot` radiance of a PATCH table."""
-        targets = np.empty_like(self.targets)
-        _keep_near(self, table, targets)
-        return self._replace(targets=targets)
+    def influence(self, sensitivity: Floats) -> Floats:
+        """(patches,): what a unit of radiance on each adds to the others' light, each weighted by its sensitivity."""
+        sums = np.zeros(SKY_CELLS + len(self.emitters))
+        _multiply_transposed(self, sensitivity.astype(np.float64), sums)
+        return sums[SKY_CELLS:]
 
-
-@kernel
-def _keep_near(transfer: Transfer, table: Array, targets: Array) -> None:
-    for row in range(len(targets)):
-        for column in range(targets.shape[1]):
-            target, chance = transfer.targets[row, column], (column + uniform(row)) / targets.shape[1]
-            near = target != NO_PATCH and chance < near_share(transfer.distances[row, column], table[target].size)
-            targets[row, column] = target if near else NO_PATCH
-
-
-def ray_origins(members: Membership, points: Array, span: slice, count: int) -> Array:
-    """`count` points for each patch of the span, taken in turn from its surfels."""
-    first, sizes = members.first[span, None], np.diff(members.first[span.start : span.stop + 1])[:, None]
-    return points.take(members.surfels[(first + np.arange(count) * sizes // count).ravel()])
+    def tally(self, brightness: Floats, usual: Floats, regions: Ints, sums: Floats) -> None:
+        """Add the rays to a guide's sums. `brightness` is each emitter's, and `usual` what each patch gets."""
+        _tally(self, brightness.astype(np.float32), usual.astype(np.float32), regions, sums)
 
 
 def find_transfer(
-    pool: Pool, tracer: Tracer, samples: Samples, sky: Array, patches: Patches, members: Membership,
-    points: Array, count: int,
-) -> Transfer:  # fmt: skip
-    rows = len(patches.table)
-    tints = np.empty((rows * tracer.has_filters, count, 3), np.float32)
+    pool: Pool,
+    tracer: Tracer,
+    emitters: Emitters,
+    points: Records,
+    offsets: Ints,
+    expected: Floats,
+    rays: int,
+    key: int,
+) -> Transfer:
+    """`offsets` divides the POINTs among the patches. `expected` is the luminance that each is known to get, or 0."""
+    rows, channels = len(offsets) - 1, 3 if (tracer.materials.clearness < 0).any() else 1
     transfer = Transfer(
-        np.empty((rows, count), np.int32),
-        np.empty((rows, count), "f"),
-        tints,
-        np.zeros(rows, "f"),
-        np.zeros((rows, 3), "f"),
+        np.empty((rows, rays), np.int32),
+        np.empty((rows, rays, channels), np.float32),
+        np.empty((rows, rays), np.uint16),
     )
+    expected = expected.astype(np.float32)
 
-    def trace(span: slice) -> None:
-        rays = hemisphere_rays(samples, ray_origins(members, points, span, count), 1, span.start * count)
-        hits, tints = first_surfaces(tracer, rays, span.start)
-        found = exact_patches(tracer, patches, hit_points(rays, hits, tracer.margins))
-        _record(sky, rays, hits, tints, found, span.start, transfer)
+    def trace(start: int, stop: int) -> None:
+        _trace(tracer, emitters, points, offsets, expected, start, stop, key, np.empty(rays, FAN_RAY), transfer)
 
-    pool.map(trace, spans(rows, _CHUNK_RAYS // count), share=0.7)
-    # Rays that hit a surface but found no patch are taken to be as bright as the other hits.
-    transfer.weights[:] /= count * np.maximum((transfer.targets != NO_PATCH).sum(1), 1)
+    pool.over(rows, _CHUNK_RAYS // rays, trace, share=0.4)
     return transfer
 
 
 @kernel
-def _record(
-    sky: Array, rays: Array, hits: Array, tints: Array, found: Array, first_row: int, transfer: Transfer
-) -> None:
-    count = transfer.targets.shape[1]
-    for index in range(len(rays)):
-        if rays[index].reach < 0:
-            continue
-        row, column = first_row + rays[index].owner // count, rays[index].owner % count
-        tint = load(tints[index]) if len(tints) else (1.0, 1.0, 1.0)
-        transfer.targets[row, column], transfer.distances[row, column] = found[index], hits[index].distance
-        if len(tints):
-            store(transfer.tints[row, column], tint)
-        if hits[index].instance >= 0:
-            transfer.weights[row] += 1
-        else:
-            light = scale(mul(tint, sky_radiance(sky, load(rays[index].direction))), 1 / count)
-            store(transfer.sky[row], add(load(transfer.sky[row]), light))
+def _trace(
+    tracer: Tracer, emitters: Emitters, points: Records, offsets: Ints, expected: Floats, start: int, stop: int,
+    key: int, fan: Records, transfer: Transfer,
+) -> None:  # fmt: skip
+    for row in range(start, stop):
+        cast_fan(tracer, emitters, points[offsets[row] : offsets[row + 1]], np.float64(expected[row]), row, key, fan)
+        for column in range(len(fan)):
+            ray = fan[column]
+            transfer.emitters[row, column], transfer.bins[row, column] = max(ray.emitter, 0), ray.bin
+            for channel in range(transfer.weights.shape[2]):
+                transfer.weights[row, column, channel] = ray.weight * ray.tint[channel] if ray.weight else 0.0
 
 
 @kernel
-def _multiply(transfer: Transfer, start: int, stop: int, radiance: Array, gathered: Array) -> None:
+def _multiply(transfer: Transfer, start: int, stop: int, radiance: Floats, gathered: Floats) -> None:
+    step = transfer.weights.shape[2] // 3
     for row in range(start, stop):
-        total = ZERO
-        for column in range(transfer.targets.shape[1]):
-            target = transfer.targets[row, column]
-            light = scale(load(radiance[max(target, 0)]), np.float64(target != NO_PATCH))
-            total = add(total, mul(light, load(transfer.tints[row, column])) if len(transfer.tints) else light)
-        store(gathered[row], scale(total, np.float64(transfer.weights[row])))
+        red = green = blue = np.float32(0)
+        for column in range(transfer.emitters.shape[1]):
+            light, weights = radiance[np.uint32(transfer.emitters[row, column])], transfer.weights[row, column]
+            red += light[0] * weights[0]
+            green += light[1] * weights[np.uint32(step)]
+            blue += light[2] * weights[np.uint32(2 * step)]
+        gathered[row, 0], gathered[row, 1], gathered[row, 2] = red, green, blue
+
+
+@kernel
+def _multiply_transposed(transfer: Transfer, values: Floats, sums: Floats) -> None:
+    for row in range(len(values)):
+        for column in range(transfer.emitters.shape[1]):
+            sums[transfer.emitters[row, column]] += values[row] * transfer.weights[row, column, 0]
+
+
+@kernel
+def _tally(transfer: Transfer, brightness: Floats, usual: Floats, regions: Ints, sums: Floats) -> None:
+    for row in range(len(regions)):
+        for column in range(transfer.emitters.shape[1] if usual[row] > 0 else 0):
+            if transfer.weights[row, column, 0]:
+                sums[0, regions[row], transfer.bins[row, column]] += 1
+                sums[1, regions[row], transfer.bins[row, column]] += (
+                    brightness[transfer.emitters[row, column]] / usual[row]
+                ) ** 2

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Array, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.sampling import Cube, morton_codes
-from ..numeric.vectors import TINY, Vec3, add, along, clamp, dot, length, load, scale, store, sub
-from ..scene import Shape
+from ..numeric.vectors import TINY, ZERO, Vec3, add, along, clamp, dot, length, load, scale, store, sub
+from ..scene import LUMINANCE, Shape
 from ..trace.rays import VECTOR
-from .shapes import NO_CONE
+from ..trace.tracer import CASTERS
+from .profiles import Profiles, profiles_of
+from .shapes import FLAT_INTENSITY, NO_SPOT, POINT_INTENSITY
 
 NODE = np.dtype(
     [
@@ -23,50 +25,58 @@ NODE = np.dtype(
         ("child", np.int32),  # the first of two, or the complement of a light's index
     ]
 )
+_NARROWEST_BEAM = 0.01  # squared sine of a half spread
+_ONE_SHADOW = 0.04  # radians: lights within such a circle cast one shadow
+_CUT_BIAS = 0.1  # lights side by side may still differ in their shadows, as if they were this many radians apart
 
 
 class LightTree(NamedTuple):
-    lights: Array  # LIGHT
+    lights: Array  # SOURCE
     nodes: Array  # NODE, the root first
     distant: bool  # of suns, whose positions are directions
+    mask: int  # of the faces that shadow it
+    profiles: Profiles = profiles_of([])
 
 
-def light_trees(lights: Array) -> list[LightTree]:
+def light_trees(lights: Records, mask: int = CASTERS) -> list[LightTree]:
     """Suns and local lights get a tree each: a sun outshines all lamps, even where it is shut out."""
     suns = lights["shape"] == Shape.SUN
-    return [_build(lights[suns == distant], distant) for distant in (True, False) if (suns == distant).any()]
+    return [_build(lights[suns == distant], distant, mask) for distant in (True, False) if (suns == distant).any()]
 
 
-def _leaves(lights: Array) -> Array:
+def _leaves(lights: Records) -> Records:
+    """Suns stand on the unit sphere, and are looked at from its centre."""
     leaves = np.zeros(len(lights), NODE)
-    shape = lights["shape"]
-    leaves["centre"], leaves["radius"], leaves["spill"] = lights["position"], lights["radius"], 1
-    leaves["power"] = np.abs(lights["color"]).mean(1) * np.where(shape > Shape.FACING_DISK, 4, 1)
-    leaves["power"] *= np.where(shape == Shape.SPECK, lights["exposure"], 1)
+    suns, flat = lights["shape"] == Shape.SUN, lights["area"] > 0
+    leaves["centre"] = np.where(suns[:, None], -lights["axis"], lights["centre"])
+    leaves["radius"], leaves["spill"] = np.where(suns, lights["half_angle"], lights["radius"]), 1
+    intensity = np.select([suns, flat], [1 / np.pi, FLAT_INTENSITY], POINT_INTENSITY)
+    # A narrow spread gathers the power into a beam, up to the point where the beam is as wide as the lamp.
+    intensity /= np.maximum(np.sin(lights["half_spread"]) ** 2, _NARROWEST_BEAM)
+    leaves["power"] = np.abs(lights["color"]) @ LUMINANCE * intensity * lights["exposure"]
     leaves["child"] = ~np.arange(len(lights))
 
-    triangles = shape == Shape.TRIANGLE
-    leaves["centre"][triangles] += (lights["x"][triangles] + lights["y"][triangles]) / 3
-    leaves["radius"][triangles] *= 0.75
-    one_sided = (shape > Shape.FACING_DISK) & ~triangles
+    one_sided = flat & (lights["shape"] != Shape.TRIANGLE)
     leaves["beam"][one_sided], leaves["spill"][one_sided] = lights["axis"][one_sided], 0
 
-    spots = np.flatnonzero((shape <= Shape.FACING_DISK) & (lights["cone"] != NO_CONE))
-    sides = np.linalg.norm([lights[name][spots] for name in ("x", "y", "axis")], axis=2)
-    spots = spots[np.ptp(sides, axis=0) < 1e-3 * sides[2]]  # an uneven scale bends the cone
-    cosine = np.minimum(lights["cone"][spots], 0.9)
-    axes = lights["axis"][spots] / np.linalg.norm(lights["axis"][spots], axis=1, keepdims=True)
-    leaves["beam"][spots], leaves["spill"][spots] = axes / (1 - cosine[:, None]), -cosine / (1 - cosine)
+    spots = np.flatnonzero(lights["spot_cosine"] != NO_SPOT)
+    sides = np.linalg.norm(lights["to_lamp"][spots], axis=2)
+    spots = spots[np.ptp(sides, axis=1) < 1e-3 * sides[:, 2]]  # an uneven scale bends the cone
+    cosine = np.minimum(lights["spot_cosine"][spots], 0.9)
+    leaves["beam"][spots], leaves["spill"][spots] = (
+        lights["axis"][spots] / (1 - cosine[:, None]),
+        -cosine / (1 - cosine),
+    )
     return leaves
 
 
-def _build(lights: Array, distant: bool) -> LightTree:
+def _build(lights: Array, distant: bool, mask: int) -> LightTree:
     leaves = _leaves(lights)
     codes = morton_codes(Cube.holding(leaves["centre"]), leaves["centre"])
     order = np.argsort(codes, kind="stable")
     nodes = np.zeros(2 * len(lights) - 1, NODE)
     _link_nodes(codes[order], leaves.take(order), np.zeros((len(nodes), 2), np.int64), nodes)
-    return LightTree(lights, nodes, distant)
+    return LightTree(lights, nodes, distant, mask)
 
 
 @helper
@@ -113,8 +123,13 @@ def _enclose(node: Record, a: Record, b: Record) -> None:
 
 
 @helper
+def viewpoint(tree: LightTree, point: Record) -> Vec3:
+    return ZERO if tree.distant else load(point.origin)
+
+
+@helper
 def importance(node: Record, origin: Vec3, normal: Vec3) -> float:
-    """Roughly the node's unshadowed light at a point. It is zero only where that light is."""
+    """Roughly the luminance of the node's unshadowed light at a point. It is zero only where that light is."""
     offset = sub(load(node.centre), origin)
     squared, radius = dot(offset, offset), np.float64(node.radius)
     if squared <= radius * radius:
@@ -122,7 +137,7 @@ def importance(node: Record, origin: Vec3, normal: Vec3) -> float:
     inverse = 1 / math.sqrt(squared)
     beam = load(node.beam)
     received = clamp((dot(normal, offset) + radius) * inverse, 0.0, 1.0)
-    sent = clamp(node.spill + (1.42 * radius * length(beam) - dot(beam, offset)) * inverse, 0.0, 1.0)
+    sent = clamp(node.spill + (math.sqrt(2) * radius * length(beam) - dot(beam, offset)) * inverse, 0.0, 1.0)
     return node.power * received * sent * inverse * inverse
 
 
@@ -132,12 +147,12 @@ def _prominence(node: Record, centre: Vec3, radius: float) -> float:
     if node.child < 0:
         return -1.0
     gap = max(length(sub(load(node.centre), centre)) - radius, node.radius) + TINY
-    return node.power * (node.radius / gap + 0.1) / (gap * gap)
+    return node.power * (node.radius / gap + _CUT_BIAS) / (gap * gap) if node.radius > _ONE_SHADOW * gap else -1.0
 
 
 @helper
 def choose_cut(nodes: Array, centre: Vec3, radius: float, cut: Array, scores: Array) -> int:
-    """Fill `cut` with nodes that hold each light once, finest near the given sphere. Returns their count."""
+    """Fill `cut` with nodes that hold each light once, finest near a sphere, strongest first. Returns their count."""
     cut[0], scores[0], count = 0, _prominence(nodes[0], centre, radius), 1
     while count < len(cut):
         best = 0
@@ -150,6 +165,13 @@ def choose_cut(nodes: Array, centre: Vec3, radius: float, cut: Array, scores: Ar
         cut[best], scores[best] = child, _prominence(nodes[child], centre, radius)
         cut[count], scores[count] = child + 1, _prominence(nodes[child + 1], centre, radius)
         count += 1
+    for index in range(count):  # an insertion sort
+        node, place = cut[index], index
+        gap = max(length(sub(load(nodes[node].centre), centre)), radius, nodes[node].radius) + TINY
+        score = nodes[node].power / (gap * gap)
+        while place and scores[place - 1] < score:
+            cut[place], scores[place], place = cut[place - 1], scores[place - 1], place - 1
+        cut[place], scores[place] = node, score
     return count
 
 

@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Complexes = NDArray[np.complexfloating[Any, Any]]
+Records = NDArray[np.void]  # of a structured type, which a comment names
+Array = NDArray[Any]  # for code that works on any of them
 
 
 def spans(count: int, size: int) -> list[slice]:

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import config, njit
+from numba import cfunc, config, njit, types
 from numba.extending import register_jitable
 from numba.misc.appdirs import AppDirs
 
@@ -32,6 +32,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """A function that kernels call."""
     return cast(Function, register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def callback(function: Callable[[int], None]) -> Any:
+    """A C function of one pointer, for a library to call. Its `address` is the function pointer."""
+    return cfunc(types.void(types.intp), cache=True, **_OPTIONS)(function)
 
 
 @cache

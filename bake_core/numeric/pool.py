@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from .arrays import spans
+
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
@@ -49,6 +51,10 @@ class Pool:
         if threading.current_thread() is self._owner:
             return self.collect(self.executor.map(function, items), len(items), share)
         return self._map_nested(function, items)
+
+    def over(self, count: int, size: int, function: Callable[[int, int], Output], share: float = 0.0) -> list[Output]:
+        """Call the function with the start and the stop of each span of `size`, among `count` items."""
+        return self.map(lambda span: function(span.start, span.stop), spans(count, size), share)
 
     def _map_nested(self, function: Callable[[Item], Output], items: list[Item]) -> list[Output]:
         """Offer the items to idle threads, and do those that none has taken."""

@@ -10,22 +10,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, Floats, Ints
 from .jit import helper, kernel
-from .vectors import Vec3, load, scale, sub
+from .vectors import Vec3, around, load, scale, sub
 
 TABLE_BITS = 16
 TABLE_SIZE = 1 << TABLE_BITS
 MORTON_BITS = 20  # per axis
+GOLDEN = (5**0.5 - 1) / 2  # its multiples, less their whole parts, are as evenly spread as any can be
+PLASTIC = (
+    0.7548776662466927,
+    0.5698402909980532,
+)  # the same in two dimensions: the inverse plastic number, and its square
 
 
 class Samples(NamedTuple):
-    """Tables that are independent of each other, one for each use."""
+    """Tables of points in the unit square that are independent of each other, one for each use."""
 
-    texel: Array  # (TABLE_SIZE, 2) float32 in the unit square
-    lamp: Array  # (TABLE_SIZE, 2) likewise
-    hemisphere: Array  # (TABLE_SIZE, 3) float32 cosine-weighted directions about +Z
-    hemisphere_rank: Array  # (TABLE_SIZE,) int32 place of each direction on a Z-order curve
+    texel: Floats  # (TABLE_SIZE, 2)
+    lamp: Floats
+    hemisphere: Floats
+    key: int  # for the white noise that goes with them
 
 
 def _owen_scramble(values: Array, random: np.random.Generator) -> Array:
@@ -50,13 +55,20 @@ def _sobol(random: np.random.Generator) -> tuple[Array, Array]:
 @cache
 def samples(seed: int) -> Samples:
     random = np.random.default_rng(seed)
-    texel, lamp, grid = (np.stack(_sobol(random), 1) for _ in range(3))
-    height, turn = (grid.T + 0.5) / TABLE_SIZE
-    radius, angle = np.sqrt(height), 2 * np.pi * turn
-    directions = np.stack([radius * np.cos(angle), radius * np.sin(angle), np.sqrt(1 - height)], 1)
-    rank = sum((grid[:, 1 - bit % 2] >> (TABLE_BITS - 1 - bit // 2) & 1) << (TABLE_BITS - 1 - bit) for bit in range(16))
-    squares = [((table + 0.5) / TABLE_SIZE).astype(np.float32) for table in (texel, lamp)]
-    return Samples(squares[0], squares[1], directions.astype(np.float32), np.asarray(rank, np.int32))
+    texel, lamp, hemisphere = (((np.stack(_sobol(random), 1) + 0.5) / TABLE_SIZE).astype(np.float32) for _ in range(3))
+    return Samples(texel, lamp, hemisphere, int(random.integers(1 << 31)))
+
+
+@helper
+def square_sample(table: Floats, number: int) -> tuple[float, float]:
+    return np.float64(table[number % TABLE_SIZE, 0]), np.float64(table[number % TABLE_SIZE, 1])
+
+
+@helper
+def cosine_direction(samples: Samples, normal: Vec3, number: int) -> Vec3:
+    height, turn = square_sample(samples.hemisphere, number)
+    x, y = on_circle(turn)
+    return around(normal, (math.sqrt(height) * x, math.sqrt(height) * y, math.sqrt(1 - height)))
 
 
 @helper
@@ -98,6 +110,13 @@ def in_triangle(u: Any, v: Any) -> Vec3:
     """Uniform barycentric coordinates, for numbers or for arrays."""
     root = np.sqrt(u)
     return 1.0 - root, root * (1.0 - v), root * v
+
+
+def systematic_choice(shares: Floats, count: int) -> Ints:
+    """Items in ascending order, each about as often as its share asks for."""
+    total = np.cumsum(shares, dtype=np.float64)
+    ends = np.rint(total * (count / total[-1])).astype(np.int64)
+    return np.repeat(np.arange(len(shares)), np.diff(ends, prepend=0))
 
 
 def triangle_pieces(cuts: int) -> Array:

@@ -9,7 +9,7 @@ from .jit import helper
 
 Vec3 = tuple[Any, Any, Any]
 
-ZERO = (0.0, 0.0, 0.0)
+ZERO, ONE = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
 TINY = 1e-30
 
 
@@ -106,3 +106,8 @@ def luminance(color: Vec3) -> float:
 @helper
 def clamp(value: float, low: float, high: float) -> float:
     return low if value < low else high if value > high else value
+
+
+@helper
+def accumulate(row: Any, a: Vec3) -> None:
+    store(row, add(load(row), a))

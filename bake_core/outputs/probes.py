@@ -1,29 +1,32 @@
 """Light probes: the light on every normal at the points of a grid, for objects that move."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
 from ..errors import BakeError
-from ..light.lighting import Lighting
 from ..limits import MOST_PROBES
-from ..numeric.arrays import Array, spans
+from ..numeric.arrays import Array, Bools, Floats, Records, spans
 from ..numeric.harmonics import basis, even_directions
 from ..numeric.pool import Pool
+from ..numeric.sampling import samples
 from ..result import Probes
-from ..trace.rays import FAR, POINT, segments
-from ..trace.tracer import WALLS, Tracer
+from ..texels.burial import Hollows, buried_points
+from ..trace.rays import POINT
+from ..trace.tracer import Tracer
 
 _NORMALS = even_directions(24)
 _RAYS_IN_ALL = 1 << 22
-_INSIDE = 0.4  # share of back faces that a probe in a wall sees, at least
+_AXES = np.vstack([np.eye(3), -np.eye(3)])
+_INSIDE = 0.3  # share of those directions in which a probe in a wall is buried, at least
 _CHUNK = 128
 
 
 class ProbeGrid:
     """Probes at the centres of cells that cover the given positions."""
 
-    def __init__(self, tracer: Tracer, positions: Array, spacing: float) -> None:
+    def __init__(self, tracer: Tracer, hollows: Hollows, positions: Array, spacing: float) -> None:
         low, high = positions.min(0).astype(np.float64), positions.max(0).astype(np.float64)
         high[2] = max(high[2], low[2] + spacing)  # over a flat floor, not in it
         counts = np.maximum(np.ceil((high - low) / spacing - 1e-3), 1)
@@ -38,40 +41,38 @@ class ProbeGrid:
         )
         self.positions = self.origin + spacing * np.indices(self.shape).reshape(3, -1)[::-1].T
         self.valid = np.concatenate(
-            [_in_the_open(tracer, self.positions[span]) for span in spans(len(self.positions), 4096)]
+            [self._in_the_open(tracer, hollows, span) for span in spans(len(self.positions), 4096)]
         )
 
-    def points(self, probes: Array) -> Array:
+    def _in_the_open(self, tracer: Tracer, hollows: Hollows, span: slice) -> Bools:
+        points = self.points(np.arange(span.start, span.stop), _AXES)
+        buried = buried_points(tracer, hollows, samples(0), points, np.zeros(len(points)))
+        return buried.reshape(-1, len(_AXES)).mean(1) < _INSIDE
+
+    def points(self, probes: Array, normals: Floats = _NORMALS) -> Array:
         """One for each normal of each probe."""
-        points = np.zeros((len(probes), len(_NORMALS)), POINT)
+        points = np.zeros((len(probes), len(normals)), POINT)
         points["origin"], points["instance"] = self.positions[probes, None], -1
-        points["normal"] = points["face_normal"] = _NORMALS
+        points["normal"] = points["face_normal"] = normals
         return points.ravel()
 
-    def lit(self, pool: Pool, lightings: list[Lighting], shift: Array) -> Probes:
+    def some_points(self, count: int) -> Records:
+        """Those of about that many probes in the open."""
+        return self.points(np.flatnonzero(self.valid)[:: self.valid.size // count + 1])
+
+    def lit(self, pool: Pool, light_at: Callable[[Records, int, int], Floats], shift: Array) -> Probes:
         valid, fit = np.flatnonzero(self.valid), np.linalg.pinv(basis(_NORMALS))
         rays = 1 << int(np.clip(np.log2(_RAYS_IN_ALL / (len(_NORMALS) * len(valid) + 1)), 3, 8))
         coefficients = np.zeros((len(self.valid), 9, 3), np.float32)
 
         def light(span: slice) -> None:
             points = self.points(valid[span])
-            total = sum(lighting.estimate(points, rays, span.start * len(_NORMALS)) for lighting in lightings)
+            total = light_at(points, rays, span.start * len(_NORMALS))
             coefficients[valid[span]] = fit @ np.reshape(total, (-1, len(_NORMALS), 3))
 
         pool.map(light, spans(len(valid), _CHUNK), share=1)
         known = self.valid.reshape(self.shape)
         return Probes(self.origin + shift, self.spacing, _filled(coefficients.reshape(*self.shape, 9, 3), known), known)
-
-
-def _in_the_open(tracer: Tracer, positions: Array) -> Array:
-    starts = np.repeat(positions, len(_NORMALS), 0)
-    rays = segments(starts, starts)
-    rays["direction"], rays["reach"] = np.tile(_NORMALS, (len(positions), 1)), FAR
-    hits = tracer.closest(rays, WALLS)
-    behind = np.zeros(len(rays), np.bool_)
-    found = hits["instance"] >= 0
-    behind[found] = (hits["normal"][found] * rays["direction"][found]).sum(1) > 0
-    return behind.reshape(len(positions), -1).mean(1) < _INSIDE
 
 
 def _filled(values: Array, known: Array) -> Array:

@@ -129,11 +129,11 @@ def _colored(scene: Scene, surface: Surface, mesh: _Mesh, sizes: Array) -> list[
     order = np.argsort(mesh.source, kind="stable")
     mesh, colors = mesh.take(order), (sums[:, :3] / sums[:, 3:]).astype(np.float32).reshape(-1, 3, 3)[order]
 
-    results, first = [], np.searchsorted(mesh.source, surface.first_triangle)
+    results, first = [], np.searchsorted(mesh.source, surface.triangle_offsets)
     for index, receiver in enumerate(scene.receivers):
         span, original = slice(*first[index : index + 2]), scene.meshes[scene.instances[receiver.instance].mesh]
-        corners = surface.corners[mesh.source[span]] - surface.first_corner[index]
-        if span.stop - span.start == surface.first_triangle[index + 1] - surface.first_triangle[index]:
+        corners = surface.corners[mesh.source[span]] - surface.corner_offsets[index]
+        if span.stop - span.start == surface.triangle_offsets[index + 1] - surface.triangle_offsets[index]:
             by_corner = np.zeros((len(original.corner_vertices), 3), np.float32)
             by_corner[corners] = colors[span]
             results.append(Colored(by_corner, None))

@@ -3,32 +3,35 @@
 The filter is the recursive domain transform (Gastal and Oliveira 2011): its cost does not grow with its radius.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Array, Bools, Floats, Ints
 from ..numeric.jit import helper, kernel
 from ..scene import LUMINANCE
-from ..texels.tile import Tile
 
-_BEND_COST = 5  # radii for a unit change in the normal
-_SOFT_PASSES = (1.0, 0.5)  # shares of the radius
 _LEAST_SPREAD = 0.3  # texels squared: keeps a line through few texels from amplifying their noise
-_SHARP_PASSES = ((0.8, 2.5), (2.5, 0.9))  # radius in texels, and the noise to allow for by then, in deviations
+_PASSES = ((0.8, 2.5), (2.5, 0.9))  # radius in texels, and the noise to allow for by then, in deviations
 _KINK_ALLOWED = 3.0  # deviations
 
 
-def smooth(tile: Tile, values: Array, cost: Array | float, weight: Array | float = 1.0) -> tuple[Array, Array]:
-    """Average (texels, ...) values. A neighbour counts exp(-cost) times as much for each link on the way to it.
+class Links(NamedTuple):
+    """Between the texels of a tile."""
 
-    Returns the averages, and the total weight in each.
-    """
+    previous: Ints  # (2, texels) the left and the lower neighbour, or the texel itself
+    linked: Bools  # (2, texels) it has that neighbour, with no wall between
+
+
+def smooth(links: Links, values: Array, cost: Array | float, weight: Array | float = 1.0) -> Floats:
+    """Average (texels, ...) values. A neighbour counts exp(-cost) times as much for each link on the way to it."""
     sums = np.empty((len(values), values[0].size + 1), np.float32)
     sums[:, :-1], sums[:, -1] = values.reshape(len(values), -1), 1
     if isinstance(weight, np.ndarray):
         sums *= weight[:, None]
-    keep = np.exp(-np.float32(cost), dtype=np.float32) * tile.linked
-    _sweep(tile.previous, keep, sums, np.empty_like(sums))
-    return sums[:, :-1].reshape(values.shape), sums[:, -1]
+    keep = np.exp(-np.float32(cost), dtype=np.float32) * links.linked
+    _sweep(links.previous, keep, sums, np.empty_like(sums))
+    return sums[:, :-1].reshape(values.shape)
 
 
 @kernel
@@ -50,26 +53,13 @@ def _sweep(previous: Array, keep: Array, sums: Array, before: Array) -> None:
             sums[index, channel] *= inverse
 
 
-def soft_cost(tile: Tile, radius: Array) -> Array:
-    """Link costs for a filter that stops where the surface turns. `radius` is (texels,) or (2 axes, texels)."""
-    inverse = np.broadcast_to(1 / radius, tile.previous.shape)
-    return (inverse + np.take_along_axis(inverse, tile.previous, 1)) / 2 + _BEND_COST * tile.bend
-
-
-def _fitted(tile: Tile, light: Array, cost: Array) -> Array:
+def _fitted(links: Links, light: Array, cost: Array) -> Array:
     values = np.array(light.reshape(len(light), -1), np.float32)
     ahead, behind = np.empty((2, len(values), 3 + 2 * values.shape[1]), np.float32)
-    keep = np.exp(-cost, dtype=np.float32) * tile.linked
+    keep = np.exp(-cost, dtype=np.float32) * links.linked
     for axis in range(2):
-        _fit_lines(tile.previous[axis], keep[axis], values, ahead, behind)
+        _fit_lines(links.previous[axis], keep[axis], values, ahead, behind)
     return values.reshape(light.shape)
-
-
-def denoise_soft(tile: Tile, light: Array, radius: Array) -> Array:
-    """For sky and bounce light. Only geometry sets the weights, so noise cannot steer them into blotches."""
-    for share in _SOFT_PASSES:
-        light = _fitted(tile, light, soft_cost(tile, radius * share))
-    return light
 
 
 @helper
@@ -106,16 +96,17 @@ def _fit_lines(previous: Array, keep: Array, values: Array, ahead: Array, behind
             own[channel] = mean - lean * ((a[4 + 2 * channel] - b[4 + 2 * channel]) * inverse - centre * mean)
 
 
-def denoise_sharp(tile: Tile, light: Array, variance: Array) -> Array:
-    """For direct light: stop wherever its slope changes by more than the (texels,) noise `variance` explains."""
+def denoise(links: Links, light: Array, variance: Array) -> Array:
+    """Fit lines to direct light, up to any kink that the (texels,) noise `variance` does not explain."""
     # A mean of roots, so that the one noisy texel on a hard shadow's edge does not make its neighbours look noisy.
-    deviation = smooth(tile, np.sqrt(np.sqrt(variance)), 1.0)[0] ** 2
-    noise = np.minimum(deviation, deviation[tile.previous]) + np.float32(1e-20)
-    for radius, noise_left in _SHARP_PASSES:
-        cost = np.empty(tile.previous.shape, np.float32)
-        _kink_costs(tile.previous, tile.linked, light[:, 0] @ LUMINANCE, noise * np.float32(noise_left), cost)
-        light = _fitted(tile, light, cost + 1 / radius)
-    return light
+    deviation = smooth(links, np.sqrt(np.sqrt(variance)), 1.0) ** 2
+    noise = np.minimum(deviation, deviation[links.previous]) + np.float32(1e-20)
+    for radius, noise_left in _PASSES:
+        cost = np.empty(links.previous.shape, np.float32)
+        _kink_costs(links.previous, links.linked, light[:, 0] @ LUMINANCE, noise * np.float32(noise_left), cost)
+        noisy, light = light, _fitted(links, light, cost + 1 / radius)
+    # Lines cut across a curve, and fitting what they left out puts that back (Tukey's twicing).
+    return light + _fitted(links, noisy - light, cost + 1 / radius)
 
 
 @kernel

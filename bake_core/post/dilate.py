@@ -6,9 +6,8 @@ from ..numeric.arrays import Array, spans
 from ..numeric.jit import helper, kernel
 from ..numeric.pool import Pool
 from ..numeric.vectors import load, luminance
-from ..texels.coverage import NO_CHART
-from ..texels.tile import Tile
-from .denoise import smooth
+
+NO_CHART = -1  # the owner of a texel that no chart is near
 
 # A texel's age is the round in which it got its light.
 LIT, BURIED, EMPTY = 0, 254, 255
@@ -17,13 +16,6 @@ _UNBURYING_ROUNDS = 2
 _EXTRA_ROUNDS = 3  # past the padding, for mip maps
 _LIT_ANYWAY = 0.25  # of its neighbours' light: such a texel only faces back faces, and is not buried
 _BAND = 64
-
-
-def buried_texels(tile: Tile) -> Array:
-    """A texel that was not examined is as the nearest examined ones on its side of the walls are."""
-    if not tile.buried.any():
-        return tile.buried
-    return np.where(tile.examined, tile.buried, smooth(tile, tile.buried, 0.1, tile.examined)[0] > 0.5)
 
 
 def dilate(pool: Pool, image: Array, age: Array, owner: Array, padding: int) -> None:

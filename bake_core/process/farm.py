@@ -2,14 +2,14 @@
 
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from ..errors import BakeError
-from ..numeric.arrays import Array
+from ..numeric.arrays import Records
 
-_baker: dict[str, Any] = {}  # on a cluster's worker: the one for the latest bake
+_levels: dict[str, Any] = {}  # on a cluster's worker: the one for the latest bake
 _lock = threading.Lock()
 
 
@@ -35,27 +35,28 @@ def cluster(address: str) -> Iterator[Any]:
             raise BakeError(f"The cluster lost the work ({error}). See its workers' logs.") from error
 
 
-def bake_tiles(address: str, recipe: object, tiles: list[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
-    """The values of each (texels, sizes) tile, in order. A lost worker's tiles are done again by the others."""
+def light_tiles_on(
+    address: str, level: Any, tiles: list[Callable[[], Records]], keep: Callable[[Records, Any], None]
+) -> None:
+    """A `TileRunner`, once it has the address. A lost worker's tiles are done again by the others."""
     with cluster(address) as client:
         # In a dictionary of its own, since Dask looks into tuples.
-        name, [shared] = uuid.uuid4().hex, client.scatter([{"recipe": recipe}], broadcast=True, hash=False)
-        for future in [client.submit(_bake_tile, name, shared, *tile, pure=False, retries=2) for tile in tiles]:
-            yield future.result()
+        name, [shared] = uuid.uuid4().hex, client.scatter([{"level": level.portable()}], broadcast=True, hash=False)
+        listed = [texels for tile in tiles if len(texels := tile())]
+        futures = [client.submit(_light_tile, name, shared, texels, pure=False, retries=2) for texels in listed]
+        level.pool.collect(map(keep, listed, (future.result() for future in futures)), len(listed), share=1)
 
 
-def _bake_tile(name: str, shared: dict[str, Any], texels: Array, size: Array) -> tuple[Array, Array]:
+def _light_tile(name: str, shared: dict[str, Any], texels: Records) -> Any:
     from ..numeric.jit import use_own_cache
 
     use_own_cache()
-    from ..numeric.pool import SerialPool
-    from ..texels.layers import TileBaker
+    from ..level import Level
     from ..trace.library import embree_of_module
-    from ..trace.tracer import Tracer
 
     with _lock:
-        if name not in _baker:
-            _baker.clear()
-            _baker[name] = TileBaker(shared["recipe"], Tracer(shared["recipe"].scene, embree_of_module()))
-        baker = _baker[name]
-    return baker.bake(SerialPool(), texels, size)
+        if name not in _levels:
+            _levels.clear()
+            _levels[name] = Level.from_portable(shared["level"], embree_of_module())
+        level: Level = _levels[name]
+    return level.light_tile(texels)

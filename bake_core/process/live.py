@@ -4,50 +4,44 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
-from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
 
-from ..atlas.layout import lay_out
-from ..atlas.pages import Atlas
-from ..atlas.surface import real_receivers, surface_of
 from ..errors import BakeError
-from ..light.lighting import Lighting
-from ..light.moments import PLAIN
-from ..numeric.arrays import Array
+from ..level import Level
+from ..light.direct import direct_light
+from ..numeric.arrays import Floats, Records
 from ..numeric.pool import Pool, SerialPool
-from ..pipeline import bounce_for
-from ..post.dilate import BURIED, EMPTY, LIT, buried_texels, dilate
+from ..passes import passes_of
+from ..post.dilate import BURIED, EMPTY, LIT, dilate
 from ..quality import QUALITIES
 from ..scene import recentred
-from ..texels.coverage import cover_page, texel_points, tiles_of
-from ..texels.shading import shade_tile
-from ..texels.tile import Tile
+from ..texels.tile import texel_centres
 from ..trace.rays import POINT
-from ..trace.tracer import Tracer
 from .mailbox import Mailbox
 from .messages import LiveChange, LiveFrame, LiveRequest
 
 _LAMP_RAYS = 6
 _FRAME_INTERVAL = 0.5  # seconds
-_STEPS = "Direct light", "Bounce light", "Refining"
+_VIEW_MARGIN = 1.2  # times the viewport's width, that counts as in view
+_STEPS = {"Direct light": "", "Bounce light": "draft", "Refining": "standard"}  # and the quality of each
 
 
 class _OutdatedError(Exception):
     """A newer change has arrived."""
 
 
-class _LiveTile:
+class _Progress:
     """A tile's texels, and how far their light has come."""
 
-    def __init__(self, texels: Array, size: Array, charts: Array) -> None:
-        self.texels, self.size, self.at = texels, size, (texels["y"], texels["x"])
-        # The small map has one sample for each 2x2 block of a chart. In Z order a block's texels are consecutive.
-        leads = np.diff(np.stack([charts, texels["x"] >> 1, texels["y"] >> 1]), prepend=-1).any(0)
+    def __init__(self, texels: Records) -> None:
+        self.texels, self.at = texels, (texels["y"], texels["x"])
+        # The first step has one sample for each block of up to four texels that follow each other in Z order.
+        leads = (np.arange(len(texels)) % 4 == 0) | ~texels["previous"].any(1)
         self.leaders, self.block = texels.compress(leads), np.cumsum(leads) - 1
-        self.soft = np.zeros((len(texels), 3), np.float32)
         self.points = np.zeros(0, POINT)
+        self.soft = np.zeros((len(texels), 3), np.float32)  # stands in while the next change is under way
         self.steps_done = 0
 
 
@@ -55,32 +49,29 @@ class LiveSession:
     def __init__(
         self, request: LiveRequest, embree_path: str, send: Callable[[LiveFrame], None], outdated: Callable[[], bool]
     ) -> None:
-        self._embree_path, self._send, self._outdated = embree_path, send, lambda: False
-        self._settings, self._view = request.settings, request.view
+        self._send, self._outdated, self._view = send, lambda: False, request.view
         self._pool = Pool(request.settings.threads)
         self._pool.check = self._check
-        self._scene, centre = recentred(request.scene)
+        scene, centre = recentred(request.scene)
         self._shift = np.eye(4)
         self._shift[:3, 3] = -centre
-        receivers = real_receivers(self._scene, by_vertex=False)
-        if receivers is None:
+        passes = passes_of(scene)
+        if not passes:
             raise BakeError("Nothing to light: no face has any area.")
-        _, self._scene, surface = receivers
-        self._lighting = Lighting.of(self._scene, Tracer(self._scene, embree_path), self._settings.seed)
-        self._atlas = Atlas(surface, lay_out(self._pool, self._scene, surface, self._lighting, self._settings))
-        side = self._atlas.layout.sides[0]
-        coverage = cover_page(self._pool, surface, self._atlas.layout.charts, self._atlas.triangles_on(0), side)
+        self._level = Level(self._pool, passes[0].scene, request.settings, embree_path)
+        self._level.lay_out(passes[0].surface)
+        coverage = self._level.cover(0)
         self._owner = coverage.owner
-        self._tiles = [
-            _LiveTile(texels, size, self._owner[texels["y"], texels["x"]])
-            for texels, size in tiles_of(coverage, self._atlas.texel)
-        ]
-        self._image, self._age = np.zeros((side, side, 3), np.float32), np.full((side, side), EMPTY, np.uint8)
-        self._uvs: dict[int, Array] | None = dict(
-            zip(surface.instance.tolist(), self._atlas.corner_uvs([(0, 0)]), strict=True)
+        self._tiles = [_Progress(texels) for tile in coverage.tiles if len(texels := coverage.texels(tile))]
+        self._image, self._age = (
+            np.zeros((*self._owner.shape, 3), np.float32),
+            np.full(self._owner.shape, EMPTY, np.uint8),
+        )
+        self._uvs: dict[int, Floats] | None = dict(
+            zip(passes[0].surface.instance.tolist(), self._level.atlas.corner_uvs([(0, 0)]), strict=True)
         )
         self._pool.map(self._place, self._tiles)
-        self._solved, self._sent_at, self._outdated = False, 0.0, outdated
+        self._solved, self._sent_at, self._outdated = "", 0.0, outdated
 
     def apply(self, changes: list[LiveChange]) -> None:
         self._view = changes[-1].view
@@ -88,16 +79,14 @@ class LiveSession:
         matrices = next((change.matrices for change in reversed(changes) if change.matrices is not None), None)
         if lamps is None and matrices is None:
             return
-        scene, tracer = self._scene, self._lighting.tracer
+        scene = self._level.scene
         if lamps is not None:
             scene = scene._replace(lamps=[lamp._replace(matrix=self._shift @ lamp.matrix) for lamp in lamps])
         if matrices is not None:
-            instances = [
-                old._replace(matrix=self._shift @ matrix) for old, matrix in zip(scene.instances, matrices, strict=True)
-            ]
-            scene = scene._replace(instances=instances)
-            tracer, self._atlas.surface = Tracer(scene, self._embree_path), surface_of(scene, like=self._atlas.surface)
-        self._scene, self._lighting, self._solved = scene, Lighting.of(scene, tracer, self._settings.seed), False
+            pairs = zip(scene.instances, self._shift @ matrices, strict=True)
+            scene = scene._replace(instances=[old._replace(matrix=matrix) for old, matrix in pairs])
+        self._level.change(scene, moved=matrices is not None)
+        self._solved = ""
         for tile in self._tiles:
             tile.steps_done = 0
             if matrices is not None:
@@ -107,18 +96,17 @@ class LiveSession:
         """Bring what is in view through all the steps, unless a change comes first."""
         visible = [tile for tile in self._tiles if self._sees(tile)]
         try:
-            for step, name in enumerate(_STEPS):
+            for step, (name, quality) in enumerate(_STEPS.items()):
                 tiles = [tile for tile in visible if tile.steps_done <= step]
-                if tiles and step and not self._solved:
-                    draft = replace(self._settings, quality="draft")
-                    bounce = bounce_for(self._pool, self._atlas, self._lighting, draft, np.zeros(0, POINT))
-                    self._lighting, self._solved = replace(self._lighting, bounce=bounce), True
+                if tiles and quality and self._solved not in (quality, "standard"):
+                    self._level.solve(QUALITIES[quality], np.zeros(0, POINT))
+                    self._solved = quality
                 if tiles:
                     self._run_step(tiles, step, name)
         except _OutdatedError:
             pass
 
-    def _run_step(self, tiles: list[_LiveTile], step: int, name: str) -> None:
+    def _run_step(self, tiles: list[_Progress], step: int, name: str) -> None:
         jobs = [self._pool.executor.submit(self._light, tile, step) for tile in tiles]
         for job in jobs:
             if job.exception():
@@ -130,44 +118,28 @@ class LiveSession:
             self._check()
         self._show(name if step + 1 < len(_STEPS) else "Up to date")
 
-    def _light(self, tile: _LiveTile, step: int) -> None:
+    def _light(self, tile: _Progress, step: int) -> None:
         """The first step always runs, so that a lamp that is being dragged shows all the way."""
-        lighting, buried = self._lighting, np.zeros(len(tile.texels), np.bool_)
+        level = self._level
         if step == 0:
-            direct = lighting.direct(tile.points, _LAMP_RAYS, 0)[tile.block, 0]
+            direct = direct_light(level.tracer, level.lights.baked, level.samples, tile.points, _LAMP_RAYS, 0)
+            light, buried = direct[tile.block, 0] + tile.soft, np.zeros(len(tile.texels), np.bool_)
         elif self._outdated():
             return
         else:
-            atlas = self._atlas
-            sampled = Tile(
-                self._pool,
-                lighting.tracer,
-                lighting.samples,
-                atlas.surface,
-                atlas.layout.charts.uvs,
-                tile.texels,
-                tile.size,
-                step > 1,
-            )
-            direct, tile.soft = (
-                part[:, 0]
-                for part in shade_tile(sampled, lighting, QUALITIES["draft" if step == 1 else "standard"], PLAIN)
-            )
-            buried = buried_texels(sampled)
-        self._image[tile.at], self._age[tile.at] = np.maximum(direct + tile.soft, 0), np.where(buried, BURIED, LIT)
+            lit = level.light_tile(tile.texels)
+            light, buried, tile.soft = lit.values, lit.buried, lit.soft
+        self._image[tile.at], self._age[tile.at] = np.maximum(light, 0), np.where(buried, BURIED, LIT)
         tile.steps_done = step + 1
 
-    def _place(self, tile: _LiveTile) -> None:
-        centres = np.full((len(tile.leaders), 1, 2), 0.5)
-        tile.points = texel_points(
-            self._atlas.surface, self._atlas.layout.charts.uvs, self._lighting.tracer, tile.leaders, centres
-        )
+    def _place(self, tile: _Progress) -> None:
+        tile.points = texel_centres(self._level.tracer, self._level.mapping, tile.leaders)
 
-    def _sees(self, tile: _LiveTile) -> bool:
+    def _sees(self, tile: _Progress) -> bool:
         view = (self._view @ np.linalg.inv(self._shift)).astype(np.float32)
         x, y, w = view[[0, 1, 3], :3] @ tile.points["origin"].T + view[[0, 1, 3], 3:]
         # Outside means that all its points are beyond one and the same side of the view.
-        return not any((side > 1.2 * w).all() for side in (x, -x, y, -y))
+        return not any((side > _VIEW_MARGIN * w).all() for side in (x, -x, y, -y))
 
     def _check(self) -> None:
         if self._outdated():

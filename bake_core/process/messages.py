@@ -39,5 +39,5 @@ class LiveChange(NamedTuple):
 
 class LiveFrame(NamedTuple):
     light: Array  # (side, side, 3)
-    uvs: dict[int, Array] | None  # (corners, 2) by instance, in the first frame
+    uvs: dict[int, Array] | None  # (2 sides, corners, 2) by instance, in the first frame
     stage: str

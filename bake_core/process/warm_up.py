@@ -6,7 +6,7 @@ import numpy as np
 from numba.core import event
 
 from ..pipeline import bake
-from ..scene import TRANSMITTANCE, Instance, Lamp, MaterialBinding, Mesh, Receiver, Scene, Shape, Sky
+from ..scene import ALBEDO, COLORS, Instance, Lamp, MaterialBinding, Mesh, Receiver, Scene, Shape, Sky
 from ..settings import Settings
 
 
@@ -17,10 +17,11 @@ def _corner_of_a_room() -> Scene:
     mesh = Mesh(positions, corners, normals, np.arange(9, dtype=np.int32).reshape(3, 3), np.arange(3, dtype=np.int32))
     binding, swatch = (
         MaterialBinding(np.zeros(3, np.int32), np.zeros((0, 3, 2), np.float32)),
-        np.zeros((1, 1, 3, 3), np.float32),
+        np.zeros((1, 1, COLORS, 3), np.float32),
     )
-    swatch[0, 0, TRANSMITTANCE] = 0.5
-    lamp = Lamp("", Shape.SUN, np.eye(4), np.ones(3))
+    swatch[0, 0, ALBEDO] = 0.5
+    lamp = Lamp("", Shape.FACING_DISK, np.eye(4), np.ones(3))
+    lamp.matrix[:3, 3] = 0.3, 0.3, 1e-3  # so near the floor that it makes virtual lights
     sky, links = Sky(np.zeros((1, 1, 3), np.float32)), np.array([[True, True], [False, False]])
     return Scene([mesh], [binding], [swatch], [Instance("", 0, 0, np.eye(4))], [Receiver(0)], [lamp], sky, links)
 

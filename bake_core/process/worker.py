@@ -6,10 +6,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import BakeError
+from .farm import light_tiles_on
 from .mailbox import Mailbox
 from .messages import BakeRequest, Progress
 
@@ -69,7 +71,7 @@ def _load_engine(embree_path: str, outbox: Mailbox) -> None:
 
 
 def _answer(request: Any, embree_path: str, inbox: Mailbox, outbox: Mailbox, doorbell: threading.Event) -> object:
-    from ..pipeline import bake
+    from ..pipeline import bake, light_tiles_here
 
     last = Progress("", 0.0), 0.0
 
@@ -80,7 +82,8 @@ def _answer(request: Any, embree_path: str, inbox: Mailbox, outbox: Mailbox, doo
             outbox.send(last[0])
 
     if isinstance(request, BakeRequest):
-        return bake(request.scene, request.settings, embree_path, report, request.scheduler)
+        run_tiles = partial(light_tiles_on, request.scheduler) if request.scheduler else light_tiles_here
+        return bake(request.scene, request.settings, embree_path, report, run_tiles)
     from .live import run_live
 
     return run_live(request, embree_path, inbox, outbox, doorbell)

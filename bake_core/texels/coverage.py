@@ -1,69 +1,83 @@
-"""The texels that charts cover, and the points of the surface within them."""
+"""The texels that charts cover, in tiles: runs of small charts, or square parts of a large one."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..atlas.charts import Charts
-from ..atlas.raster import barycentrics, column_range, nearest_weights, row_range
-from ..atlas.surface import Surface
-from ..numeric.arrays import Array, spans, starts_of, whole_spans
+from ..atlas.footprint import Grid
+from ..atlas.raster import barycentrics, column_range, row_range
+from ..numeric.arrays import Array, Bools, Ints, Records, grouped, starts_of
 from ..numeric.jit import helper, kernel
 from ..numeric.pool import Pool
-from ..trace.rays import POINT
-from ..trace.tracer import Tracer
-from .points import place_point, rise_to_rendered
+from ..post.dilate import NO_CHART
 
 TEXEL = np.dtype(
     [
         ("x", np.uint16),
         ("y", np.uint16),
+        ("chart", np.int32),
         ("triangles", np.int32, 4),  # one in each quarter that has any, else -1; left to right, then upward
-        ("previous", np.int32, 2),  # how many places back its left and lower neighbours in the chart are, or 0
+        ("previous", np.int32, 2),  # how many places back its left and lower neighbours in the chart and tile are, or 0
     ]
 )
-NO_CHART = -1
-_BANDS = 32
-_TILE_TEXELS = 1 << 15
+_BAND = 32  # rows
+_PART = 128  # side of the squares that a larger chart is cut into
+_TILE_TEXELS = 1 << 13
 
 
 class Coverage(NamedTuple):
     """One page."""
 
-    texels: Array  # TEXEL, chart by chart, each in Z order
-    first: Array  # (charts + 1,) into `texels`
-    owner: Array  # (side, side) int32 the chart that each texel is in or pads, or NO_CHART
-    contested: Array  # (charts,) bool: bilinear filtering reads it together with another chart
+    quarters: Ints  # (side, side, 4) int32, as in TEXEL
+    owner: Ints  # (side, side) int32 the chart that each texel is in or pads, or NO_CHART
+    contested: Bools  # (charts,) bilinear filtering reads it together with another chart
+    tiles: list[Ints]  # each (parts, 5): a chart, and the left, bottom, right and top of its part
+
+    def texels(self, tile: Ints) -> Records:
+        """A tile's TEXELs, part by part, each in Z order."""
+        texels = np.empty(_list_texels(self.quarters, self.owner, tile, _NO_PLACES, _NO_TEXELS), TEXEL)
+        _list_texels(self.quarters, self.owner, tile, np.empty((_PART, _PART), np.int32), texels)
+        return texels
 
 
-def cover_page(pool: Pool, surface: Surface, charts: Charts, triangles: Array, side: int) -> Coverage:
-    quarters, owner = np.full((side, side, 4), -1, np.int32), np.full((side, side), NO_CHART, np.int32)
+_NO_PLACES, _NO_TEXELS = np.zeros((0, 0), np.int32), np.zeros(0, TEXEL)
+
+
+def cover_page(pool: Pool, charts: Charts, triangles: Ints, side: int, grid: Grid) -> Coverage:
+    quarters, owner = np.empty((side, side, 4), np.int32), np.empty((side, side), np.int32)
     contested = np.zeros(charts.label.max() + 1, np.bool_)
-    triangles = triangles[surface.areas[triangles] > 0]
-    heights = charts.uvs[triangles, :, 1].T.copy()
-    lows, highs = heights.min(0) - 1, heights.max(0) + 1
+    a, b, c = charts.uvs[triangles].swapaxes(0, 1)
+    lows, highs = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    bottoms, tops = lows[:, 1] - grid.padding - grid.cell, highs[:, 1] + grid.padding + grid.cell
 
-    def rasterise(band: slice) -> Array:
-        near = triangles[(lows < band.stop) & (highs > band.start)]
-        counts = np.zeros(len(contested), np.int64)
-        _rasterise(charts, near, band.start, band.stop, quarters, owner, contested, counts)
-        return counts
+    def rasterise(start: int, stop: int) -> None:
+        quarters[start:stop], owner[start:stop] = -1, NO_CHART
+        near = triangles[(bottoms < stop) & (tops > start)]
+        _rasterise(charts, near, start, stop, quarters, owner, contested)
+        if grid.cell > 1:
+            _claim_blocks(charts, near, start, stop, grid.reach, grid.cell, owner)
 
-    first = starts_of(np.sum(pool.map(rasterise, spans(side, -(-side // _BANDS))), axis=0))
-    texels = np.empty(first[-1], TEXEL)
-    _list_texels(quarters, owner, first[:-1].copy(), texels)
-    return Coverage(texels, first, owner, contested)
+    pool.over(side, max(_BAND, side // 64), rasterise)
+    order, offsets = grouped(charts.label[triangles])
+    present = np.flatnonzero(np.diff(offsets))
+    low, high = np.minimum.reduceat(lows[order], offsets[present]), np.maximum.reduceat(highs[order], offsets[present])
+    boxes = np.clip(np.hstack([np.floor(low), np.floor(high) + 1]), 0, side).astype(np.int64)
+    return Coverage(quarters, owner, contested, _tiles(present, boxes))
 
 
-def tiles_of(coverage: Coverage, texel: Array) -> list[tuple[Array, Array]]:
-    """Runs of whole charts, the longest first: their texels, and each texel's size from its chart's `texel`."""
-    sizes = np.repeat(texel, np.diff(coverage.first))
-    runs = sorted(whole_spans(coverage.first, _TILE_TEXELS), key=lambda span: span.start - span.stop)
-    return [(coverage.texels[span], sizes[span]) for span in runs]
+def _tiles(charts: Ints, boxes: Ints) -> list[Ints]:
+    counts = -(-(boxes[:, 2:] - boxes[:, :2]) // _PART)
+    chart = np.repeat(np.arange(len(charts)), counts.prod(1))
+    row, column = np.divmod(np.arange(len(chart)) - starts_of(counts.prod(1))[chart], counts[chart, 0])
+    corners = boxes[chart, :2] + _PART * np.column_stack([column, row])
+    parts = np.column_stack([charts[chart], corners, np.minimum(corners + _PART, boxes[chart, 2:])])
+    before = starts_of((parts[:, 3:] - parts[:, 1:3]).prod(1))[:-1] // _TILE_TEXELS
+    return np.split(parts, np.flatnonzero(np.diff(before)) + 1)
 
 
 @helper
-def first_triangle(quarters: Array) -> int:
+def any_triangle(quarters: Array) -> int:
     return max(max(quarters[0], quarters[1]), max(quarters[2], quarters[3]))
 
 
@@ -76,7 +90,6 @@ def _rasterise(
     quarters: Array,
     owner: Array,
     contested: Array,
-    counts: Array,
 ) -> None:
     side = len(owner)
     for triangle in triangles:
@@ -100,9 +113,20 @@ def _rasterise(
                 owner[row, column] = chart
     for row in range(start, stop):
         for column in range(side):
-            if first_triangle(quarters[row, column]) >= 0:
-                owner[row, column] = charts.label[first_triangle(quarters[row, column])]
-                counts[owner[row, column]] += 1
+            if any_triangle(quarters[row, column]) >= 0:
+                owner[row, column] = charts.label[any_triangle(quarters[row, column])]
+
+
+@kernel
+def _claim_blocks(charts: Charts, triangles: Ints, start: int, stop: int, reach: float, cell: int, owner: Ints) -> None:
+    """So that each block is filled with the light of the one chart that has it."""
+    for triangle in triangles:
+        bottom, top = row_range(charts.uvs[triangle], reach, float(cell))
+        for y in range(max(bottom * cell, start), min(top * cell, stop)):
+            left, right = column_range(charts.uvs[triangle], y // cell, reach, float(cell))
+            for x in range(max(left * cell, 0), min(right * cell, len(owner))):
+                if owner[y, x] == NO_CHART:
+                    owner[y, x] = charts.label[triangle]
 
 
 @helper
@@ -115,50 +139,27 @@ def _even_bits(code: int) -> int:
 
 
 @kernel
-def _list_texels(quarters: Array, owner: Array, free_place: Array, texels: Array) -> None:
-    """In Z order a texel comes after its left and lower neighbours. `quarters` is reused to hold places."""
-    side, span = len(owner), 1
-    while span < side:
-        span *= 2
-    for code in range(span * span):
-        x, y = _even_bits(code), _even_bits(code >> 1)
-        if x >= side or y >= side or first_triangle(quarters[y, x]) < 0:
-            continue
-        chart = owner[y, x]
-        place = free_place[chart]
-        free_place[chart] += 1
-        texel = texels[place]
-        texel.x, texel.y = x, y
-        for quarter in range(4):
-            texel.triangles[quarter] = quarters[y, x, quarter]
-        quarters[y, x, 0] = place
-        for axis in range(2):
-            nx, ny = x - 1 + axis, y - axis
-            linked = min(nx, ny) >= 0 and owner[ny, nx] == chart and quarters[ny, nx, 0] >= 0
-            texel.previous[axis] = place - quarters[ny, nx, 0] if linked else 0
-
-
-def texel_points(surface: Surface, uvs: Array, tracer: Tracer, texels: Array, offsets: Array) -> Array:
-    """For each texel, the surface points nearest to its (texels, count, 2) offsets from its lower left corner."""
-    points, receivers = np.empty(offsets.size // 2, POINT), np.empty(offsets.size // 2, np.int32)
-    _place_in_texels(surface, uvs, tracer.margins, texels, np.ascontiguousarray(offsets, np.float32), points, receivers)
-    rise_to_rendered(surface, tracer, receivers, points)
-    return points
-
-
-@kernel
-def _place_in_texels(
-    surface: Surface, uvs: Array, margins: Array, texels: Array, offsets: Array, points: Array, receivers: Array
-) -> None:
-    for index in range(len(points)):
-        texel, offset = texels[index // offsets.shape[1]], offsets[index // offsets.shape[1], index % offsets.shape[1]]
-        x, y = np.float64(offset[0]), np.float64(offset[1])
-        quarter, flip = 2 * (y > 0.5) + (x > 0.5), 0
-        while texel.triangles[quarter ^ flip] < 0:  # mirror the offset into a quarter that the chart covers
-            flip += 1
-        triangle = int(texel.triangles[quarter ^ flip])
-        weights = nearest_weights(
-            uvs[triangle], texel.x + (1 - x if flip & 1 else x), texel.y + (1 - y if flip & 2 else y)
-        )
-        place_point(surface, margins, triangle, weights, points[index])
-        receivers[index] = surface.receiver[triangle]
+def _list_texels(quarters: Ints, owner: Ints, parts: Ints, places: Ints, texels: Records) -> int:
+    """In Z order a texel comes after its left and lower neighbours. With no `places`, they are only counted."""
+    count = 0
+    for part in parts:
+        chart, left, bottom, width, height = part[0], part[1], part[2], part[3] - part[1], part[4] - part[2]
+        code = 0
+        while code < _PART * _PART:
+            x, y = _even_bits(code), _even_bits(code >> 1)
+            if x >= width or y >= height:
+                code += code & -code if code else _PART * _PART  # past the whole block that starts here
+                continue
+            code += 1
+            covered = owner[bottom + y, left + x] == chart and any_triangle(quarters[bottom + y, left + x]) >= 0
+            if len(places):
+                places[y, x] = count if covered else -1
+            if covered and len(places):
+                texel = texels[count]
+                texel.x, texel.y, texel.chart = left + x, bottom + y, chart
+                for quarter in range(4):
+                    texel.triangles[quarter] = quarters[bottom + y, left + x, quarter]
+                texel.previous[0] = count - places[y, x - 1] if x and places[y, x - 1] >= 0 else 0
+                texel.previous[1] = count - places[y - 1, x] if y and places[y - 1, x] >= 0 else 0
+            count += covered
+    return count

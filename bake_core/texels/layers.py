@@ -1,45 +1,28 @@
 """All that is baked for a texel, as the channels of one array: the light, and whichever other layers are on."""
 
-from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ..atlas.surface import Surface
 from ..errors import BakeError
-from ..light.hemisphere import hemisphere_rays
-from ..light.lighting import Bounce, Lighting
+from ..light.lights import Lights
 from ..light.moments import DIRECTIONAL, PLAIN
-from ..light.sources import lamp_lights
-from ..light.tree import light_trees
-from ..numeric.arrays import Array
-from ..numeric.pool import Pool
-from ..post.denoise import denoise_sharp, denoise_soft
-from ..post.dilate import buried_texels
+from ..light.sources import lamp_trees
+from ..light.tree import LightTree
+from ..numeric.arrays import Array, Bools, Floats, starts_of
+from ..numeric.sampling import Samples
+from ..post.sharpen import sharpen
 from ..quality import Quality
 from ..result import DIRECTION, GROUP_PREFIX, HARMONICS, LIGHT, OCCLUSION, SHADOWMASK, UNGROUPED
 from ..scene import LUMINANCE, NOTHING, Lamp, Scene
-from ..settings import Settings
 from ..trace.tracer import Tracer
-from ..trace.transparency import first_surfaces
-from .shading import shade_tile
-from .tile import Tile
+from .blend import SoftLight, blend_sites
+from .shadows import shade_tile
+from .tile import Mapping, Tile, buried_texels
 
 _MASKED_LAMPS = 4
-_MASK_SAMPLES = 4
-_OCCLUSION_RAYS, _OCCLUSION_RADIUS = 8, 0.04  # of the filter, as a share of the distance
 _STEEPEST = 4  # slope that Unity's encoding keeps: its divisor falls as the slope grows
-
-
-class Recipe(NamedTuple):
-    """All that lighting a tile depends on, as plain data that can go to another machine."""
-
-    scene: Scene
-    settings: Settings
-    quality: Quality
-    surface: Surface
-    uvs: Array  # (triangles, 3, 2) in texels
-    bounces: dict[str | None, Bounce | None]  # for each light group, or under None for all light
 
 
 def masked_lamps(scene: Scene) -> list[Lamp]:
@@ -52,52 +35,74 @@ def masked_lamps(scene: Scene) -> list[Lamp]:
     return lamps
 
 
-class TileBaker:
-    def __init__(self, recipe: Recipe, tracer: Tracer) -> None:
-        scene, settings = recipe.scene, recipe.settings
-        self._recipe, self._tracer, self._masked = recipe, tracer, masked_lamps(scene)
-        self._lightings = {
-            group: replace(Lighting.of(scene, tracer, settings.seed, group), bounce=bounce)
-            for group, bounce in recipe.bounces.items()
-        }
-        widths = {LIGHT: 3} | {_group_layer(group): 3 for group in recipe.bounces if group is not None}
-        widths |= {DIRECTION: 4, **dict.fromkeys(HARMONICS, 3)} if settings.directional else {}
-        widths |= ({OCCLUSION: 1} if settings.ao else {}) | ({SHADOWMASK: 4} if self._masked else {})
-        ends = np.cumsum(list(widths.values())).tolist()
-        self.channels = {name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)}
-        self.width = ends[-1]
+class LitTile(NamedTuple):
+    values: Floats  # (texels, width) of all layers
+    soft: Floats  # (texels, 3) the part of the light that is not direct
+    buried: Bools
 
-    def bake(self, pool: Pool, texels: Array, size: Array) -> tuple[Array, Array]:
-        """The (texels, width) values, and which texels are buried."""
-        recipe, settings, any_lighting = self._recipe, self._recipe.settings, next(iter(self._lightings.values()))
-        tile = Tile(
-            pool,
-            self._tracer,
-            any_lighting.samples,
-            recipe.surface,
-            recipe.uvs,
-            texels,
-            size,
-            settings.quality != "draft",
+
+class Solution(NamedTuple):
+    """All that is worked out once for a level, before its tiles are lit."""
+
+    quality: Quality
+    groups: dict[str | None, tuple[Lights, SoftLight]]  # for each light group, or under None for all light
+    occlusion: SoftLight | None
+    masks: list[tuple[list[LightTree], list[LightTree]]]  # each masked lamp in white, with its shadows and without
+    far_shares: Floats  # (charts, 3) of the light on the far side, for translucent charts
+    directional: bool
+
+    @property
+    def channels(self) -> dict[str, slice]:
+        widths = {LIGHT: 3} | {_group_layer(group): 3 for group in self.groups if group is not None}
+        widths |= {DIRECTION: 4, **dict.fromkeys(HARMONICS, 3)} if self.directional else {}
+        widths |= ({OCCLUSION: 1} if self.occlusion else {}) | ({SHADOWMASK: _MASKED_LAMPS} if self.masks else {})
+        offsets = starts_of(list(widths.values())).tolist()
+        return {name: slice(*span) for name, span in zip(widths, pairwise(offsets), strict=True)}
+
+    @property
+    def light_channels(self) -> list[slice]:
+        """Those that hold plain light."""
+        return [span for name, span in self.channels.items() if name == LIGHT or name.startswith(GROUP_PREFIX)]
+
+    @property
+    def width(self) -> int:
+        return max(span.stop for span in self.channels.values())
+
+
+def mask_trees(lamp: Lamp) -> tuple[list[LightTree], list[LightTree]]:
+    white = lamp._replace(color=np.ones(3), profile=None)
+    return lamp_trees([white]), lamp_trees([white._replace(blockers=NOTHING)])
+
+
+def bake_layers(tracer: Tracer, mapping: Mapping, samples: Samples, solution: Solution, tile: Tile) -> LitTile:
+    count, moments, layers = len(tile.texels), DIRECTIONAL if solution.directional else PLAIN, {}
+    light, soft = np.zeros((2, count, moments, 3), np.float32)
+
+    def shade(trees: list[LightTree], other: Floats, moments: int) -> Floats:
+        return shade_tile(tracer, mapping, samples, tile, trees, other, solution.quality, moments)
+
+    for group, (lights, soft_source) in solution.groups.items():
+        its_soft = blend_sites(tracer, samples, soft_source, tile, moments)
+        its_light = sharpen(tile.links, its_soft + shade(lights.baked, np.abs(its_soft[:, 0] @ LUMINANCE), moments))
+        light += its_light
+        soft += its_soft
+        if group is not None:
+            layers[_group_layer(group)] = np.maximum(its_light[:, 0], 0)
+    layers[LIGHT] = np.maximum(light[:, 0], 0)
+    if solution.directional:
+        layers |= _directional(layers[LIGHT], soft[:, 0], light[:, 1:], tile.anchors["normal"])
+    if solution.occlusion:
+        layers[OCCLUSION] = np.clip(blend_sites(tracer, samples, solution.occlusion, tile, PLAIN)[:, 0, :1], 0, 1)
+    if solution.masks:
+        layers[SHADOWMASK] = np.ones((count, _MASKED_LAMPS), np.float32)
+    for channel, (shadowed, free) in enumerate(solution.masks):
+        whole = shade(free, np.zeros(count, np.float32), PLAIN)[:, 0, 0]
+        layers[SHADOWMASK][:, channel] = np.clip(
+            shade(shadowed, whole, PLAIN)[:, 0, 0] / np.maximum(whole, 1e-30), 0, 1
         )
-        moments, layers = DIRECTIONAL if settings.directional else PLAIN, {}
-        light, soft = np.zeros((2, len(texels), moments, 3), np.float32)
-        for group, lighting in self._lightings.items():
-            its_direct, its_soft = shade_tile(tile, lighting, recipe.quality, moments)
-            light += its_direct + its_soft
-            soft += its_soft
-            if group is not None:
-                layers[_group_layer(group)] = np.maximum(its_direct + its_soft, 0)[:, 0]
-        layers[LIGHT] = np.maximum(light[:, 0], 0)
-        if settings.directional:
-            layers |= _directional(layers[LIGHT], soft[:, 0], light[:, 1:], tile.anchors["normal"])
-        if settings.ao:
-            layers[OCCLUSION] = _openness(tile, any_lighting, settings.ao_distance)
-        if self._masked:
-            layers[SHADOWMASK] = np.ones((len(texels), _MASKED_LAMPS), np.float32)
-            for channel, lamp in enumerate(self._masked):
-                layers[SHADOWMASK][:, channel] = _visibility(tile, any_lighting, lamp)
-        return np.hstack([layers[name] for name in self.channels], dtype=np.float32), buried_texels(tile)
+    return LitTile(
+        np.hstack([layers[name] for name in solution.channels], dtype=np.float32), soft[:, 0], buried_texels(tile)
+    )
 
 
 def _group_layer(group: str) -> str:
@@ -116,36 +121,3 @@ def _directional(light: Array, soft: Array, slope: Array, normal: Array) -> dict
     direction = tilt * divisor + normal * (divisor - 0.5)
     harmonics = dict(zip(HARMONICS, (constant, *linear.swapaxes(0, 1)), strict=True))
     return {DIRECTION: np.hstack([direction + 0.5, divisor]), **harmonics}
-
-
-def _openness(tile: Tile, lighting: Lighting, distance: float) -> Array:
-    """The cosine-weighted share of directions in which nothing is within the distance."""
-
-    def sample(texels: Array, start: int) -> Array:
-        rays = hemisphere_rays(lighting.samples, tile.anchors.take(texels), _OCCLUSION_RAYS, start, distance)
-        if lighting.tracer.has_filters:
-            shut = first_surfaces(lighting.tracer, rays, start)[0]["instance"] >= 0
-        else:
-            shut = lighting.tracer.blocked(rays, coherent=True)
-        return 1 - np.bincount(rays["owner"], shut, len(texels)) / _OCCLUSION_RAYS
-
-    radius = np.clip(_OCCLUSION_RADIUS * distance / tile.size, 0.8, 4)
-    return denoise_soft(tile, np.concatenate(tile.map(sample, tile.all, 2))[:, None], radius)
-
-
-def _visibility(tile: Tile, lighting: Lighting, lamp: Lamp) -> Array:
-    """The share of a lamp's light that its shadows let through."""
-    white = lamp._replace(color=np.ones(3))
-    shadowed, free = (light_trees(lamp_lights([version])) for version in (white, white._replace(blockers=NOTHING)))
-
-    def sample(texels: Array, start: int) -> Array:
-        points = tile.spread_points(texels, _MASK_SAMPLES, start)
-        lit, unshadowed = (
-            lighting.from_trees(trees, points, 1, start * _MASK_SAMPLES).reshape(len(texels), -1).sum(1)
-            for trees in (shadowed, free)
-        )
-        return lit / np.maximum(unshadowed, 1e-30)
-
-    share = np.concatenate(tile.map(sample, tile.all, _MASK_SAMPLES))
-    variance = np.abs(share * (1 - share)) / _MASK_SAMPLES
-    return denoise_sharp(tile, np.repeat(share[:, None, None], 3, 2), variance)[:, 0, 0]

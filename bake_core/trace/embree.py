@@ -2,19 +2,20 @@
 
 import ctypes
 import weakref
-from ctypes import c_char_p, c_size_t, c_uint, c_void_p
+from ctypes import c_bool, c_char_p, c_size_t, c_uint, c_void_p
 from functools import cache
 
 import numpy as np
 from llvmlite import binding
 
 from ..errors import BakeError
-from ..numeric.arrays import Array
+from ..numeric.arrays import Array, Bools, Floats, Ints
 
 _TRIANGLES, _INSTANCE = 0, 121
 _INDEX_BUFFER, _VERTEX_BUFFER = 0, 1
 _UINT3, _FLOAT3, _FLOAT3X4_ROW_MAJOR = 0x5003, 0x9003, 0x9134
 _ROBUST = 4  # no ray slips between two triangles that share an edge
+_FILTER_IN_ARGUMENTS = 8
 _OUT_OF_MEMORY = 4
 
 _SIGNATURES = {
@@ -29,6 +30,7 @@ _SIGNATURES = {
     "rtcSetGeometryInstancedScene": (None, c_void_p, c_void_p),
     "rtcSetGeometryTransform": (None, c_void_p, c_uint, c_uint, c_void_p),
     "rtcSetGeometryMask": (None, c_void_p, c_uint),
+    "rtcSetGeometryEnableFilterFunctionFromArguments": (None, c_void_p, c_bool),
     "rtcCommitGeometry": (None, c_void_p),
     "rtcAttachGeometryByID": (None, c_void_p, c_void_p, c_uint),
     "rtcReleaseGeometry": (None, c_void_p),
@@ -36,7 +38,7 @@ _SIGNATURES = {
 
 
 @cache
-def load(path: str) -> tuple[ctypes.CDLL, int]:
+def open_library(path: str) -> tuple[ctypes.CDLL, int]:
     """Open the library, offer its ray queries to the kernels, and return it with a device."""
     try:
         library = ctypes.CDLL(path)
@@ -48,7 +50,7 @@ def load(path: str) -> tuple[ctypes.CDLL, int]:
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
-    for name in ("rtcIntersect8", "rtcOccluded8"):
+    for name in ("rtcIntersect1", "rtcOccluded1", "rtcOccluded8"):
         binding.add_symbol(name, ctypes.cast(getattr(library, name), c_void_p).value)
     # One build thread: the tree's shape decides between coincident faces, so it must not depend on timing.
     return library, library.rtcNewDevice(b"threads=1")
@@ -57,15 +59,20 @@ def load(path: str) -> tuple[ctypes.CDLL, int]:
 class EmbreeScene:
     """A bounding volume hierarchy over triangle meshes and instances of other scenes."""
 
-    def __init__(self, path: str) -> None:
-        self._library, self._device = load(path)
+    def __init__(self, path: str, has_filters: bool) -> None:
+        self._library, self._device = open_library(path)
         self.handle: int = self._library.rtcNewScene(self._device)
-        self._library.rtcSetSceneFlags(self.handle, _ROBUST)
+        self._library.rtcSetSceneFlags(self.handle, _ROBUST | _FILTER_IN_ARGUMENTS * has_filters)
         self._borrowed: list[object] = []
         weakref.finalize(self, self._library.rtcReleaseScene, self.handle)
 
-    def add_triangles(self, identifier: int, mask: int, positions: Array, triangles: Array, present: Array) -> None:
-        """Add the triangles that are `present`, under their numbers in the whole mesh."""
+    def add_triangles(
+        self, identifier: int, mask: int, positions: Floats, triangles: Ints, present: Bools, filtered: bool
+    ) -> None:
+        """Add the triangles that are `present`, under their numbers in the whole mesh.
+
+        A query's filter function is asked about each hit on `filtered` ones.
+        """
         # Embree ignores triangles with a NaN vertex, and reads 16 bytes at the last one.
         vertices = np.full((len(positions) + 2, 3), np.nan, np.float32)
         vertices[:-2] = positions
@@ -75,6 +82,7 @@ class EmbreeScene:
         share = self._library.rtcSetSharedGeometryBuffer
         share(geometry, _VERTEX_BUFFER, 0, _FLOAT3, vertices.ctypes.data, 0, 12, len(vertices) - 1)
         share(geometry, _INDEX_BUFFER, 0, _UINT3, indices.ctypes.data, 0, 12, len(indices))
+        self._library.rtcSetGeometryEnableFilterFunctionFromArguments(geometry, filtered)
         self._attach(geometry, identifier, mask)
 
     def add_instance(self, identifier: int, mask: int, scene: "EmbreeScene", matrix: Array) -> None:

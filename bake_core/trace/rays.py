@@ -1,10 +1,13 @@
-"""The records that pass between stages: points on surfaces, rays, and what rays hit. All in world space."""
+"""Points on surfaces, rays, and what rays hit. All in world space."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array
-from ..numeric.jit import Record, helper, kernel
-from ..numeric.vectors import Vec3, along, dot, length, load, scale, store, sub
+from ..numeric.arrays import Floats, Records
+from ..numeric.jit import Record, helper
+from ..numeric.vectors import ZERO, Vec3, along, dot, load, store, sub
 
 VECTOR = (np.float32, 3)
 FAR = 1e18
@@ -21,80 +24,55 @@ POINT = np.dtype(
         ("instance", np.int32),  # -1 for a point on no object
     ]
 )
-RAY = np.dtype(
+SHADOW_RAY = np.dtype(
     [
         ("origin", VECTOR),
         ("direction", VECTOR),  # unit length
-        ("reach", np.float32),  # negative for a ray that is not traced
+        ("reach", np.float32),  # negative for a ray that nothing can stop
+        ("light", VECTOR),  # that it carries
+        ("blockers", np.int32),  # link set of the objects that dim it
         ("owner", np.int32),  # what the caller cast it for
     ]
 )
-HIT = np.dtype(
-    [
-        ("instance", np.int32),  # -1 for a miss
-        ("triangle", np.int32),
-        ("u", np.float32),  # weight of the second corner
-        ("v", np.float32),  # weight of the third
-        ("distance", np.float32),
-        ("normal", VECTOR),  # unit, out of the front face
-    ]
-)
+
+
+class Hit(NamedTuple):
+    instance: int  # -1 for a miss, whose other fields mean nothing
+    triangle: int
+    u: float  # weight of the second corner
+    v: float  # weight of the third
+    distance: float
+    normal: Vec3  # unit, on the side that the ray came from
+    is_back: bool  # that side is the face's back
 
 
 @helper
-def aim(ray: Record, origin: Vec3, direction: Vec3, reach: float, owner: int) -> None:
-    store(ray.origin, origin)
-    store(ray.direction, direction)
-    ray.reach = reach
-    ray.owner = owner
+def hit_margin(margins: Floats, hit: Hit) -> float:
+    return float(margins[hit.instance] + ROUNDING * hit.distance)
 
 
 @helper
-def aim_between(ray: Record, start: Vec3, end: Vec3, owner: int) -> None:
-    offset = sub(end, start)
-    distance = length(offset)
-    if distance > 0:
-        aim(ray, start, scale(offset, 1.0 / distance), distance, owner)
-    else:
-        aim(ray, start, (0.0, 0.0, 1.0), -1.0, owner)
-
-
-@kernel
-def _fill_segments(starts: Array, ends: Array, rays: Array) -> None:
-    for index in range(len(rays)):
-        aim_between(rays[index], load(starts[index]), load(ends[index]), index)
-
-
-def segments(starts: Array, ends: Array) -> Array:
-    """Rays from each start to its end."""
-    rays = np.empty(len(starts), RAY)
-    _fill_segments(np.ascontiguousarray(starts, np.float32), np.ascontiguousarray(ends, np.float32), rays)
-    return rays
+def hit_position(margins: Floats, origin: Vec3, direction: Vec3, hit: Hit) -> Vec3:
+    """Where further rays start from, just off the side that was hit."""
+    margin = hit_margin(margins, hit)
+    # Backing up along the ray keeps a hit in a corner on this side of the other wall too.
+    return along(along(origin, direction, max(hit.distance - margin, 0.0)), hit.normal, margin)
 
 
 @helper
-def is_back_face(ray: Record, hit: Record) -> bool:
-    return hit.instance >= 0 and dot(load(hit.normal), load(ray.direction)) > 0
+def store_flat_point(point: Record, origin: Vec3, normal: Vec3, instance: int) -> None:
+    store(point.origin, origin)
+    store(point.normal, normal)
+    store(point.face_normal, normal)
+    point.bulge, point.instance = 0.0, instance
 
 
-@kernel
-def _fill_hit_points(rays: Array, hits: Array, margins: Array, points: Array) -> None:
-    for index in range(len(rays)):
-        ray, hit, point = rays[index], hits[index], points[index]
-        point.instance = hit.instance
-        if hit.instance >= 0:
-            normal = scale(load(hit.normal), -1.0 if is_back_face(ray, hit) else 1.0)
-            margin = margins[hit.instance] + ROUNDING * hit.distance
-            # Backing up along the ray keeps a hit in a corner on this side of the other wall too.
-            position = along(load(ray.origin), load(ray.direction), max(hit.distance - margin, 0.0))
-            store(point.origin, along(position, normal, margin))
-            store(point.normal, normal)
-            store(point.face_normal, normal)
-            point.bulge = 0.0
-
-
-def hit_points(rays: Array, hits: Array, margins: Array) -> Array:
-    """The point that each ray hit, on the side that it came from. A miss has only its `instance`, -1."""
-    points = np.empty(len(rays), POINT)
-    _fill_hit_points(rays, hits, margins, points)
-    return points
+@helper
+def bounding_sphere(points: Records) -> tuple[Vec3, float]:
+    centre, squared = ZERO, 0.0
+    for point in points:
+        centre = along(centre, load(point.origin), 1 / len(points))
+    for point in points:
+        offset = sub(load(point.origin), centre)
+        squared = max(squared, dot(offset, offset))
+    return centre, math.sqrt(squared)

@@ -1,91 +1,100 @@
-"""The scene as rays see it: closest hit and any hit."""
+"""The scene as rays see it."""
 
+import weakref
 from collections import Counter
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array
-from ..scene import NOTHING, TRANSMITTANCE, Scene, transform
-from . import packets
+from ..numeric.arrays import Bools, Floats
+from ..scene import NOTHING, Scene, transform
 from .embree import EmbreeScene
-from .materials import Materials
-from .rays import HIT, ROUNDING
+from .materials import Materials, see_through_triangles
+from .rays import ROUNDING
+from .see_through import dim_shadow_rays, pass_at_random, table_addresses
 
 # Ray masks: which faces a ray can hit.
 SURFACES = 1  # all that bounces light
 WALLS = 2  # those of them that no light passes
-BLOCKERS = 4  # stop every shadow ray
-FILTERS = 8  # cast a shadow that depends on the ray: see-through faces, and objects in shadow links
-RECEIVERS = 16
+CASTERS = 4  # all that casts a shadow
+RECEIVERS = 8
 
 # Copies of a mesh are flattened into the world's hierarchy, which traces faster, up to this many triangles.
 _FLATTENED_TRIANGLES = 50_000
 
 
-class Tracer:
-    def __init__(self, scene: Scene, embree_path: str) -> None:
-        self.materials = Materials.of(scene)
-        self.link_sets = scene.link_sets
-        self.margins = np.empty(len(scene.instances))  # how far off each instance a ray must start
-        self.has_filters = False
-        self._normal_bases = np.empty((len(scene.instances), 3, 3), np.float32)
-        self._world = EmbreeScene(embree_path)
-        self._add_instances(scene, embree_path)
-        self._world.commit()
+class Tracer(NamedTuple):
+    """What the queries need. It is valid in the process that built it."""
 
-    def closest(self, rays: Array, mask: int = SURFACES, coherent: bool = False) -> Array:
-        """The first hit of each ray. `coherent` says that consecutive rays run side by side."""
-        hits = np.empty(len(rays), HIT)
-        packets.find_closest(self._world.handle, packets.new_packet(mask, coherent), self._normal_bases, rays, hits)
-        return hits
+    world: int  # Embree's handle
+    materials: Materials
+    link_sets: Bools
+    margins: Floats  # (instances,) how far off each a ray must start
+    normal_bases: Floats  # (instances, 3, 3) turns Embree's normals outward in world space
+    tables: int  # address of what the filter functions read
+    bounce_filter: int  # their addresses, or 0 if no face needs them
+    shadow_filter: int
 
-    def blocked(self, rays: Array, mask: int = WALLS, coherent: bool = False) -> Array:
-        """Whether each ray hits anything."""
-        blocked = np.empty(len(rays), np.bool_)
-        packets.find_blocked(self._world.handle, packets.new_packet(mask, coherent), rays, blocked)
-        return blocked
 
-    def _add_instances(self, scene: Scene, embree_path: str) -> None:
-        sheer_swatches = np.array([swatch[:, :, TRANSMITTANCE].any() for swatch in scene.swatches])
-        sheer_faces = [sheer_swatches[binding.swatch] for binding in scene.bindings]
-        parts = [[(kind, faces == kind) for kind in np.unique(faces).tolist()] for faces in sheer_faces]
-        blocker_sets = {lamp.blockers for lamp in scene.lamps} | {instance.blockers for instance in scene.instances}
-        blocks_all = np.logical_and.reduce(scene.link_sets[list(blocker_sets - {NOTHING})])
-        triangles = [mesh.corner_vertices[mesh.triangles] for mesh in scene.meshes]
-        extents = [
-            np.abs(mesh.positions[np.isfinite(mesh.positions).all(1)]).max(0, initial=0) for mesh in scene.meshes
-        ]
-        copies = Counter(instance.mesh for instance in scene.instances)
-        receiving = {receiver.instance for receiver in scene.receivers}
-        shared: dict[tuple[int, int, bool], EmbreeScene] = {}
+def build_tracer(scene: Scene, embree_path: str) -> Tracer:
+    materials, link_sets = Materials.of(scene), np.ascontiguousarray(scene.link_sets)
+    sheer_faces = see_through_triangles(scene)
+    blocker_sets = {lamp.blockers for lamp in scene.lamps} | {instance.blockers for instance in scene.instances}
+    is_linked = ~np.logical_and.reduce(link_sets[list(blocker_sets - {NOTHING})])
+    has_filters = bool(is_linked.any()) or any(faces.any() for faces in sheer_faces)
+    world = EmbreeScene(embree_path, has_filters)
+    margins, normal_bases = _add_instances(world, scene, sheer_faces, is_linked, embree_path)
+    world.commit()
+    tables = table_addresses(materials, link_sets)
+    # Kernels can take only arrays and numbers, so one of the arrays keeps alive what the addresses point to.
+    weakref.finalize(margins, lambda *held: None, world, tables)
+    filters = (function.address * has_filters for function in (pass_at_random, dim_shadow_rays))
+    return Tracer(world.handle, materials, link_sets, margins, normal_bases, tables.ctypes.data, *filters)
 
-        for index, instance in enumerate(scene.instances):
-            positions, linear = scene.meshes[instance.mesh].positions, instance.matrix[:3, :3]
-            determinant = np.linalg.det(linear)
-            repeats = (copies[instance.mesh] - 1) * len(triangles[instance.mesh])
-            instanced = repeats > _FLATTENED_TRIANGLES and determinant != 0
-            if instanced:
-                self._normal_bases[index] = np.linalg.inv(linear) * np.cbrt(abs(determinant))
-                extent = (np.abs(linear) @ extents[instance.mesh] + np.abs(instance.matrix[:3, 3])).max()
-            else:
-                self._normal_bases[index] = np.eye(3) * (-1 if determinant < 0 else 1)
-                positions = transform(instance.matrix, positions)
-                extent = np.abs(positions[np.isfinite(positions)]).max(initial=0)
-            self.margins[index] = ROUNDING * extent
 
-            for sheer, present in parts[instance.binding]:
-                mask = instance.bounces * (SURFACES if sheer else SURFACES | WALLS)
-                mask |= instance.casts_shadow * (FILTERS if sheer or not blocks_all[index] else BLOCKERS)
-                mask |= RECEIVERS * (index in receiving)
-                self.has_filters |= bool(sheer or mask & FILTERS)
-                if not mask:
-                    continue
-                if not instanced:
-                    self._world.add_triangles(2 * index + sheer, mask, positions, triangles[instance.mesh], present)
-                    continue
-                key = instance.mesh, instance.binding, sheer
-                if key not in shared:
-                    shared[key] = EmbreeScene(embree_path)
-                    shared[key].add_triangles(0, 0xFFFFFFFF, positions, triangles[instance.mesh], present)
-                    shared[key].commit()
-                self._world.add_instance(2 * index + sheer, mask, shared[key], instance.matrix)
+def _add_instances(
+    world: EmbreeScene, scene: Scene, sheer_faces: list[Bools], is_linked: Bools, embree_path: str
+) -> tuple[Floats, Floats]:
+    """Returns the margins and the normal bases."""
+    margins, normal_bases = np.empty(len(scene.instances)), np.empty((len(scene.instances), 3, 3), np.float32)
+    parts = [[(kind, present) for kind in (False, True) if (present := faces == kind).any()] for faces in sheer_faces]
+    triangles = [mesh.corner_vertices[mesh.triangles] for mesh in scene.meshes]
+    copies = Counter(instance.mesh for instance in scene.instances)
+    receiving = {receiver.instance for receiver in scene.receivers}
+    shared: dict[tuple[int, int, bool, bool], EmbreeScene] = {}
+
+    @cache
+    def extents(mesh: int) -> Floats:
+        return np.abs(np.nan_to_num(scene.meshes[mesh].positions, posinf=0, neginf=0)).max(0, initial=0)
+
+    for index, instance in enumerate(scene.instances):
+        positions, linear = scene.meshes[instance.mesh].positions, instance.matrix[:3, :3]
+        determinant = np.linalg.det(linear)
+        repeats = (copies[instance.mesh] - 1) * len(triangles[instance.mesh])
+        instanced = repeats > _FLATTENED_TRIANGLES and determinant != 0
+        if instanced:
+            normal_bases[index] = np.linalg.inv(linear) * np.cbrt(abs(determinant))
+            extent = (np.abs(linear) @ extents(instance.mesh) + np.abs(instance.matrix[:3, 3])).max()
+        else:
+            normal_bases[index] = np.eye(3) * (-1 if determinant < 0 else 1)
+            positions = transform(instance.matrix, positions)
+            extent = np.abs(positions[np.isfinite(positions)]).max(initial=0)
+        margins[index] = ROUNDING * extent
+
+        for sheer, present in parts[instance.binding]:
+            mask = (instance.bounces and instance.stops_rays) * (SURFACES if sheer else SURFACES | WALLS)
+            mask |= CASTERS * instance.casts_shadow | RECEIVERS * (index in receiving)
+            filtered = sheer or bool(is_linked[index])
+            if not mask:
+                continue
+            if not instanced:
+                world.add_triangles(2 * index + sheer, mask, positions, triangles[instance.mesh], present, filtered)
+                continue
+            key = instance.mesh, instance.binding, sheer, filtered
+            if key not in shared:
+                shared[key] = EmbreeScene(embree_path, filtered)
+                shared[key].add_triangles(0, 0xFFFFFFFF, positions, triangles[instance.mesh], present, filtered)
+                shared[key].commit()
+            world.add_instance(2 * index + sheer, mask, shared[key], instance.matrix)
+    return margins, normal_bases

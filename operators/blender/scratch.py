@@ -26,7 +26,8 @@ class Scratch:
         return self
 
     def __exit__(self, *error: object) -> None:
-        bpy.data.batch_remove(self._data)
+        if self._data:
+            bpy.data.batch_remove(self._data)
 
     def keep(self, data: Any) -> Any:
         self._data.append(data)

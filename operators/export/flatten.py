@@ -4,13 +4,13 @@ import bpy
 import numpy as np
 
 from ...bake_core.numeric.arrays import Array
-from ...bake_core.scene import ALBEDO, EMISSION, TRANSMITTANCE
+from ...bake_core.scene import ALBEDO, EMISSION, TRANSLUCENCY, TRANSMITTANCE
 from ..blender.arrays import data_image, read_pixels
 from ..blender.rendered import has_faces, owner_of
 from ..blender.scratch import NAME, Scratch
 from ..materials.atlas_colors import PageColors
 from ..materials.closures import closure_colors
-from ..stored.record import IMAGE, lightmap_uvs
+from ..stored.record import IMAGE, back_uvs, lightmap_uvs
 from .image_files import clipped_share, srgb
 
 _LARGEST_SIDE = 4096  # for which the texture is made finer than the lightmap
@@ -27,14 +27,16 @@ def flattened_page(
         is_own_mesh = obj in wanted and has_faces(item) and owner_of(item) == obj
         if is_own_mesh and (uvs := lightmap_uvs(obj, item.object.data)) is not None:
             colors.add(item, uvs)
-    albedo, emission, passed = map(colors.sample, (ALBEDO, EMISSION, TRANSMITTANCE))
+            if (backs := back_uvs(obj, item.object.data)) is not None:
+                colors.add(item, backs)
+    albedo, emission, passed, through = map(colors.sample, (ALBEDO, EMISSION, TRANSMITTANCE, TRANSLUCENCY))
     light = read_pixels(page)[..., :3]
     for axis in (0, 1) if zoom == 2 else ():  # bilinear
         light = np.repeat(light, 2, axis)
         places = np.arange(light.shape[axis])
         light = 0.75 * light + 0.25 * light.take(np.clip(places + np.where(places % 2, 1, -1), 0, places[-1]), axis)
     alpha = np.clip(1 - passed.mean(2, keepdims=True), 0, 1)
-    color = (albedo * light + emission) / np.maximum(alpha, 0.05)
+    color = ((albedo + through) * light + emission) / np.maximum(alpha, 0.05)
     return np.concatenate([srgb(color), alpha], 2), clipped_share(color, 1)
 
 

@@ -8,13 +8,24 @@ import numpy as np
 
 from ...bake_core.numeric.arrays import Array
 from ..blender.arrays import read_array, write_array
-from ..blender.meshes import viewport_mesh
+from ..blender.meshes import material_indices, viewport_mesh
 from ..blender.scratch import NAME, Scratch
 from ..materials.closures import DEFAULT_ALBEDO
 from ..materials.info import material_info
 from ..stored.modifier import FIRST_UV_LAYER, input_of, our_modifiers, set_inputs
-from ..stored.record import IMAGE, UV_LAYER, UV_NAME, color_layer, lightmap_uvs, owner_behind, vertex_light
+from ..stored.record import (
+    IMAGE,
+    UV_LAYER,
+    UV_NAME,
+    back_layer,
+    back_uvs,
+    color_layer,
+    lightmap_uvs,
+    owner_behind,
+    vertex_light,
+)
 from .gltf_hooks import Binding, run_exporter
+from .two_sided import double_faces
 
 # Gives the material to export in place of a lightmapped one, on a page.
 Dress = Callable[[Scratch, bpy.types.Material | None, bpy.types.Image], tuple[bpy.types.Material, Binding]]
@@ -66,7 +77,7 @@ class _Model:
             vertex_scale,
             flat,
         )
-        self._materials: dict[tuple[object, object], bpy.types.Material] = {}
+        self._materials: dict[tuple[object, object, bool], bpy.types.Material] = {}
         self._unbaked: dict[bpy.types.Mesh, bpy.types.Mesh] = {}
         self.names: dict[str, str] = {}
         self.bindings: dict[str, Binding] = {}
@@ -114,6 +125,9 @@ class _Model:
             slot.material and slot.material.original for slot in obj.evaluated_get(self._depsgraph).material_slots
         ] or [None]
         uvs, light = lightmap_uvs(obj, mesh), vertex_light(obj, mesh)
+        backs = back_uvs(obj, mesh)
+        if backs is not None:
+            mesh.attributes.remove(mesh.attributes[back_layer(obj)])
         self._set_colors(mesh, materials, light)
         if uvs is not None:
             self._set_uvs(mesh, obj.get(UV_NAME, UV_LAYER), uvs)
@@ -123,10 +137,18 @@ class _Model:
             for slot, material in zip(copy.material_slots, materials, strict=False):
                 slot.link = "DATA"
                 slot.material = self._material(material, obj.get(IMAGE) if uvs is not None else None)
+        if uvs is not None and backs is not None:
+            double_faces(mesh, NAME, uvs, backs)
+            indices = material_indices(mesh)
+            for material in materials:
+                mesh.materials.append(self._material(material, obj[IMAGE], culled=True))
+            write_array(mesh.attributes["material_index"].data, "value", indices, np.int32)
         return copy
 
-    def _material(self, material: bpy.types.Material | None, page: bpy.types.Image | None) -> bpy.types.Material:
-        if (material, page) not in self._materials:
+    def _material(
+        self, material: bpy.types.Material | None, page: bpy.types.Image | None, culled: bool = False
+    ) -> bpy.types.Material:
+        if (material, page, culled) not in self._materials:
             if page:
                 copy, binding = self._dress(self._scratch, material, page)
             else:
@@ -134,8 +156,9 @@ class _Model:
                 binding = Binding(
                     material.name if material else "Default", {"vertex_scale": self._vertex_scale}, unlit=True
                 )
-            self._materials[material, page], self.bindings[copy.name] = copy, binding
-        return self._materials[material, page]
+            copy.use_backface_culling |= culled
+            self._materials[material, page, culled], self.bindings[copy.name] = copy, binding
+        return self._materials[material, page, culled]
 
     def _set_uvs(self, mesh: bpy.types.Mesh, name: str, uvs: Array) -> None:
         """glTF numbers UV maps in their order."""

@@ -6,9 +6,10 @@ import bpy
 import numpy as np
 
 from ...bake_core.numeric.arrays import Array
-from ...bake_core.scene import ALBEDO, EMISSION
+from ...bake_core.scene import ALBEDO, COLORS, EMISSION, TRANSMITTANCE
 from .closures import CLOSURES, DEFAULT_ALBEDO, Formula, closure_colors, live_links, socket_value
 from .node_trees import lacks_image, output_socket, upstream, uses_nodes
+from .unlit import is_unlit_mix
 
 # Inputs that vary over a surface or between objects, as (kind, name).
 Input = tuple[str, str]
@@ -16,6 +17,7 @@ GENERATED, OBJECT_POSITION, OBJECT_NORMAL, WORLD = (
     ("space", name) for name in ("Generated", "Object", "Normal", "World")
 )
 
+_BLACK = 0.06  # albedo: no more than the shine on a black surface
 _UNSUPPORTED = {
     "LIGHT_PATH": "a Light Path node, which is read as for a diffuse or shadow ray",
     "SCRIPT": "a Script node, which is not run",
@@ -31,11 +33,18 @@ def is_per_object(key: Input) -> bool:
 
 @dataclass
 class MaterialInfo:
-    constant: Array | None = None  # (3 colours, 3), if they are the same everywhere
+    constant: Array | None = None  # (COLORS, 3), if they are the same everywhere
     colors: set[int] = field(default_factory=lambda: {ALBEDO})  # those that may be other than black
     inputs: set[Input] = field(default_factory=set)
     repeats: bool = True  # with period 1 in its UVs
     problems: set[str] = field(default_factory=set)
+    reflects: bool = True  # light that falls on it can be seen
+    is_unlit: bool = False  # it shows a colour to the camera alone, as an imported unlit glTF material does
+
+    @property
+    def has_detail(self) -> bool:
+        """Shadows and glow need more pixels than bounce colour does."""
+        return not self.colors.isdisjoint((EMISSION, TRANSMITTANCE))
 
     @property
     def needs_only_uvs(self) -> bool:
@@ -72,7 +81,9 @@ def implied_input(node: bpy.types.Node) -> Input | None:
 
 
 def _constant(*colors: object) -> Array:
-    return np.array([np.broadcast_to(np.asarray(color), 3) for color in colors], np.float32)
+    return np.array(
+        [np.broadcast_to(np.asarray(color), 3) for color in colors + (0,) * (COLORS - len(colors))], np.float32
+    )
 
 
 def material_info(material: bpy.types.Material | None, formula: Formula = closure_colors) -> MaterialInfo:
@@ -86,8 +97,11 @@ def material_info(material: bpy.types.Material | None, formula: Formula = closur
         info.constant = _constant(0, 0, bool(info.problems)) if surface else _constant(DEFAULT_ALBEDO, 0, 0)
     elif len(outputs) == 1 and outputs[0].node.type in CLOSURES:
         info.constant = _constant(*closure_colors(outputs[0].node, socket_value))
+    info.reflects, info.is_unlit = not (outputs or info.problems), any(is_unlit_mix(output.node) for output in outputs)
     for output in outputs:
         _note(info, output)
+    if info.is_unlit:
+        info.problems.discard(_UNSUPPORTED["LIGHT_PATH"])
     return info
 
 
@@ -97,6 +111,7 @@ def _note(info: MaterialInfo, output: bpy.types.NodeSocket) -> None:
     if node.type in CLOSURES:
         possible = closure_colors(node, lambda socket: 0.5 if live_links(socket) else socket_value(socket))
         info.colors |= {index for index, color in enumerate(possible) if np.any(color)}
+        info.reflects |= not np.any(possible[EMISSION]) or np.max(possible[ALBEDO]) > _BLACK
     elif output.type != "SHADER" and any(link.to_socket.type == "SHADER" for link in output.links):
         info.colors.add(EMISSION)  # a colour plugged in as a shader glows
     if input_of(output) and any(link.to_node.type != "TEX_IMAGE" for link in output.links):

@@ -90,8 +90,11 @@ def replace_missing_image(node: bpy.types.Node) -> None:
         reroute(output, _MISSING_TEXTURE if output.type == "RGBA" else 1.0)
 
 
-def fix_light_path(node: bpy.types.Node, is_shadow: Any, is_diffuse: Any) -> None:
+def fix_light_path(node: bpy.types.Node, is_shadow: Any, is_diffuse: Any, keep_length: bool = False) -> None:
     """Make a Light Path node answer for the rays that a lightmap is made of."""
     answers = {"Is Shadow Ray": is_shadow, "Is Diffuse Ray": is_diffuse, "Is Reflection Ray": is_diffuse}
     for output in node.outputs:
-        reroute(output, answers.get(output.name, float(output.name in ("Ray Length", "Ray Depth", "Diffuse Depth"))))
+        if not (keep_length and output.name == "Ray Length"):
+            reroute(
+                output, answers.get(output.name, float(output.name in ("Ray Length", "Ray Depth", "Diffuse Depth")))
+            )

@@ -10,13 +10,14 @@ import bpy
 import numpy as np
 
 from ...bake_core.numeric.arrays import Array
+from ...bake_core.scene import COLORS, TRANSMITTANCE
 from ..blender.arrays import write_array
 from ..blender.scratch import Scratch
 from .closures import CLOSURES, DEFAULT_ALBEDO, Formula, Wire, closure_colors, feed, live_links, socket_value
 from .info import WORLD, Input, implied_input, input_of
 from .node_trees import fix_light_path, lacks_image, private_trees, replace_missing_image, reroute, uses_nodes
 
-_WANTED = "wanted", ""  # red for albedo, green for emission, blue for transmittance
+_WANTED = "wanted", ""  # the number of the colour to emit
 SHADING_NORMAL = "normal", ""
 _SHELF_WIDTH = 2048
 
@@ -34,13 +35,13 @@ class Request(NamedTuple):
 
 class Cell(NamedTuple):
     request: Request
-    color: int  # which of the formula's three
+    color: int  # which of the formula's
     corner: tuple[int, int]
 
 
 def sample_swatches(requests: list[Request]) -> list[Array]:
-    """For each request, (height, width, 3 colours, 3)."""
-    swatches = [np.zeros((request.size[1], request.size[0], 3, 3), np.float32) for request in requests]
+    """For each request, (height, width, COLORS, 3)."""
+    swatches = [np.zeros((request.size[1], request.size[0], COLORS, 3), np.float32) for request in requests]
     cells = [(index, color) for index, request in enumerate(requests) for color in sorted(request.colors)]
     if not cells:
         return swatches
@@ -59,7 +60,7 @@ def sample_cells(cells: list[Cell], size: Array, formula: Formula, margin: int =
     first = np.cumsum([0, *(len(part.pixels) for part in parts)])
     values = {key: np.zeros((first[-1], 4, 4), np.float32) for key in {_WANTED}.union(*(part.inputs for part in parts))}
     for index, cell in enumerate(cells):
-        for key, value in {**cell.request.inputs, _WANTED: np.eye(4)[cell.color]}.items():
+        for key, value in {**cell.request.inputs, _WANTED: np.full(4, cell.color)}.items():
             values[key][first[index] : first[index + 1]] = value
 
     with Scratch() as scratch:
@@ -121,9 +122,8 @@ def _rewire(tree: bpy.types.NodeTree, names: dict[Input, str], formula: Formula)
         tree.links.new(source, glow.inputs["Color"])
         tree.links.new(glow.outputs[0], target)
     nodes = [node for node in tree.nodes if not node.mute]
-    wanted = tree.nodes.new("ShaderNodeSeparateXYZ")
-    tree.links.new(attribute(_WANTED).outputs["Vector"], wanted.inputs[0])
-    switches = [Wire(socket) for socket in wanted.outputs]
+    wanted = Wire(attribute(_WANTED).outputs["Fac"])
+    switches = [wanted.equals(color) for color in range(COLORS)]
 
     for node in nodes:
         if node.type == "NORMAL_MAP":
@@ -137,7 +137,7 @@ def _rewire(tree: bpy.types.NodeTree, names: dict[Input, str], formula: Formula)
         if lacks_image(node):
             replace_missing_image(node)
         elif node.type == "LIGHT_PATH":
-            fix_light_path(node, switches[2].socket, (1 - switches[2]).socket)
+            fix_light_path(node, switches[TRANSMITTANCE].socket, (1 - switches[TRANSMITTANCE]).socket)
         elif node.type == "AMBIENT_OCCLUSION":
             node.inputs["Distance"].default_value = 1e-9
         elif node.type == "OUTPUT_MATERIAL":
@@ -147,5 +147,5 @@ def _rewire(tree: bpy.types.NodeTree, names: dict[Input, str], formula: Formula)
         if node.type in CLOSURES:
             colors = formula(node, lambda s: Wire(live_links(s)[0].from_socket) if live_links(s) else socket_value(s))
             emission = tree.nodes.new("ShaderNodeEmission")
-            feed(emission.inputs["Color"], sum(switch * color for switch, color in zip(switches, colors, strict=True)))
+            feed(emission.inputs["Color"], sum(switch * color for switch, color in zip(switches, colors, strict=False)))
             reroute(node.outputs[0], emission.outputs[0])

@@ -6,17 +6,19 @@ a square of pixels for each triangle.
 
 import math
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
-from ...bake_core.scene import ALBEDO, EMISSION, TRANSMITTANCE, MaterialBinding, transform
+from ...bake_core.numeric.arrays import Array, Floats
+from ...bake_core.scene import ALBEDO, GRAZING, TRANSLUCENCY, TRANSMITTANCE, MaterialBinding, transform
 from ..blender.arrays import rgba
-from ..blender.scratch import SQUARE
-from ..materials.info import MaterialInfo
+from ..blender.scratch import SQUARE, Scratch
+from ..materials.info import MaterialInfo, material_info
 from ..materials.shader_sampler import Request, sample_swatches
+from ..materials.unlit import matte_copy
 from .parts import Part, Parts
 
 # Pixels for the materials of one kind in all, and for one of them. Shadows and glow need more than bounce colour.
@@ -34,8 +36,24 @@ class _Use(NamedTuple):
     triangles: Array
 
 
-def read_bindings(found: Parts) -> tuple[list[int], list[MaterialBinding], list[Array]]:
-    """Each part's binding number, the bindings, and the swatches."""
+def read_bindings(
+    found: Parts, backdrops: set[bpy.types.Material]
+) -> tuple[list[int], list[MaterialBinding], list[Floats]]:
+    """Each part's binding number, the bindings, and the swatches. Unlit materials are matte, except backdrops."""
+    with Scratch() as scratch:
+        mattes = {
+            material: matte_copy(scratch, material)
+            for material, info in found.infos.items()
+            if info.is_unlit and material not in backdrops
+        }
+        parts = [
+            part._replace(materials=tuple(mattes.get(each, each) for each in part.materials)) for part in found.parts
+        ]
+        infos = {material: info for material, info in found.infos.items() if material not in mattes}
+        return _read(replace(found, parts=parts, infos=infos | {copy: material_info(copy) for copy in mattes.values()}))
+
+
+def _read(found: Parts) -> tuple[list[int], list[MaterialBinding], list[Floats]]:
     numbers, bindings, uses = _assign_bindings(found)
     swatches: list[Array] = []
     for material, info in found.infos.items():
@@ -44,7 +62,7 @@ def read_bindings(found: Parts) -> tuple[list[int], list[MaterialBinding], list[
                 use.binding.swatch[use.triangles] = len(swatches)
             swatches.append(info.constant[None, None])
 
-    detailed = {material: found.infos[material].colors != {ALBEDO} for material in uses}
+    detailed = {material: found.infos[material].has_detail for material in uses}
     counts, requests = Counter(detailed.values()), list[Request]()
     for material, its_uses in uses.items():
         total, most = _DETAIL_PIXELS if detailed[material] else _BOUNCE_PIXELS
@@ -57,11 +75,14 @@ def read_bindings(found: Parts) -> tuple[list[int], list[MaterialBinding], list[
     return numbers, bindings, [_physical(swatch) for swatch in swatches + sample_swatches(requests)]
 
 
-def _physical(swatch: Array) -> Array:
+def _physical(swatch: Floats) -> Floats:
     """No surface gives back more light than it gets."""
-    passed = np.clip(swatch[:, :, TRANSMITTANCE], 0, 1)
-    passed *= passed > _OPAQUE
-    return np.stack([np.clip(swatch[:, :, ALBEDO], 0, 1 - passed), swatch[:, :, EMISSION], passed], 2)
+    swatch, left = swatch.copy(), np.ones(3, np.float32)
+    swatch[:, :, TRANSMITTANCE] *= swatch[:, :, TRANSMITTANCE] > _OPAQUE
+    for color in (TRANSMITTANCE, ALBEDO, TRANSLUCENCY, GRAZING):
+        swatch[:, :, color] = np.clip(swatch[:, :, color], 0, left)
+        left = left - swatch[:, :, color]
+    return swatch
 
 
 def _assign_bindings(found: Parts) -> tuple[list[int], list[MaterialBinding], dict[bpy.types.Material, list[_Use]]]:
@@ -80,7 +101,7 @@ def _assign_bindings(found: Parts) -> tuple[list[int], list[MaterialBinding], di
             known[key] = len(bindings)
             textured = any(info.constant is None for info in infos)
             bindings.append(MaterialBinding(np.zeros(count, np.int32), np.zeros((count * textured, 3, 2), np.float32)))
-            slots = np.clip(geometry.slots, 0, len(infos) - 1)[geometry.mesh.faces]
+            slots = found.slots_of(part)[geometry.mesh.faces]
             for slot in np.flatnonzero(np.bincount(slots)):
                 uses[part.materials[slot]].append(_Use(part, bindings[-1], np.flatnonzero(slots == slot)))
         numbers.append(known[key])
@@ -132,7 +153,7 @@ def _square_request(
     found: Parts, material: bpy.types.Material, info: MaterialInfo, use: _Use, corners: Array, side: int, number: int
 ) -> Request:
     """Each triangle is the lower left half of a square of `side` pixels."""
-    stride = len(corners) // _MOST_SQUARES + 1 if info.colors == {ALBEDO} else 1
+    stride = 1 if info.has_detail else len(corners) // _MOST_SQUARES + 1
     square = np.arange(len(corners)) // stride
     across = math.isqrt(square[-1]) + 1
     size = np.array([across, square[-1] // across + 1])

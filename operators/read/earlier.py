@@ -11,7 +11,7 @@ from ...bake_core.settings import Settings
 from ..blender.meshes import uv_map
 from ..stored.modifier import carried_values, our_modifiers
 from ..stored.plan import Target
-from ..stored.record import IMAGE, UV_LAYER, UV_NAME, holders, record_of
+from ..stored.record import IMAGE, UV_LAYER, UV_NAME, back_uvs, holders, record_of
 from ..stored.staleness import digest
 
 
@@ -36,10 +36,10 @@ def with_earlier_bake(context: bpy.types.Context, scene: Scene, targets: list[Ta
         for number, (obj, uvs) in zip(target.receivers, stored, strict=True):
             record, receiver = record_of(obj), receivers[number]
             mesh = scene.meshes[scene.instances[receiver.instance].mesh]
-            if uvs is None or len(uvs) != len(mesh.corner_vertices) or record["shape"] != target.shape:
+            if uvs is None or uvs.shape[1] != len(mesh.corner_vertices) or record["shape"] != target.shape:
                 layouts.add("")
                 continue
-            covered = _covered_faces(mesh, uvs)
+            covered = _covered_faces(mesh, uvs[0])
             if receiver.faces is None:
                 complete = not record["partial"]
             else:
@@ -56,20 +56,26 @@ def with_earlier_bake(context: bpy.types.Context, scene: Scene, targets: list[Ta
 
 
 def _keeping(receiver: Receiver, covered: Array, uvs: Array, page: int) -> Receiver:
-    return receiver._replace(faces=None if receiver.faces is None else covered, uvs=uvs, page=page)
+    return receiver._replace(faces=None if receiver.faces is None else covered, uvs=uvs[0], back_uvs=uvs[-1], page=page)
 
 
 def _geometry_digest(scene: Scene, settings: Settings) -> str:
     """Other objects count too, since they decide which faces are buried."""
     meshes = [digest(mesh.positions, mesh.corner_vertices) for mesh in scene.meshes]
     rendered = (instance for instance in scene.instances if instance.casts_shadow or instance.bounces)
-    return digest(repr(settings.layout_key), *sorted(digest(meshes[i.mesh], i.matrix.astype("f")) for i in rendered))
+    return digest(
+        repr((settings.layout_key, scene.unit)),
+        scene.focus.astype("f"),
+        *sorted(digest(meshes[i.mesh], i.matrix.astype("f")) for i in rendered),
+    )
 
 
 def _stored_uvs(obj: bpy.types.Object, cache: dict[bpy.types.NodeTree, Array]) -> list[Array | None]:
+    """(1 or 2 sides, corners, 2) for each version of its mesh."""
     for modifier in our_modifiers(obj):
-        return [values[:, :2] for values in carried_values(modifier, cache)]
-    return [uv_map(obj.data, obj.get(UV_NAME, UV_LAYER)) if obj.type == "MESH" else None]
+        return [values[..., :2] for values in carried_values(modifier, cache)]
+    fronts = uv_map(obj.data, obj.get(UV_NAME, UV_LAYER)) if obj.type == "MESH" else None
+    return [None if fronts is None else np.stack([uvs for uvs in (fronts, back_uvs(obj, obj.data)) if uvs is not None])]
 
 
 def _covered_faces(mesh: Mesh, uvs: Array) -> Array:

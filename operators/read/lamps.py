@@ -1,20 +1,13 @@
 """Lamps, and light and shadow linking."""
 
-import math
-
 import bpy
 import numpy as np
 
 from ...bake_core.errors import Notice
-from ...bake_core.numeric.arrays import Array
-from ...bake_core.scene import EVERYTHING, NOTHING, Lamp, Shape
-from ..blender.scratch import NAME, SQUARE, Scratch
-from ..materials.closures import socket_value
-from ..materials.node_trees import fix_light_path, output_socket, private_trees, reroute, upstream, uses_nodes
+from ...bake_core.numeric.arrays import Floats
+from ...bake_core.scene import EVERYTHING, NOTHING, Lamp, Profile, Shape
+from .lamp_nodes import read_lamp_nodes
 from .parts import Part, PlacedLamp
-
-# Nodes that make a lamp vary with direction or distance.
-_PATTERNS = {"TEX_IES": "an IES profile", "LIGHT_PATH": "a Light Path node", "LIGHT_FALLOFF": "a Light Falloff node"}
 
 
 class LinkSets:
@@ -51,7 +44,7 @@ class LinkSets:
 
 
 def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice]) -> list[Lamp]:
-    tints: dict[bpy.types.Light, Array] = {}
+    nodes: dict[bpy.types.Light, tuple[Floats, Profile | None]] = {}
     lamps = []
     for owner, source, matrix in placed:
         light = source.data
@@ -59,9 +52,10 @@ def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice])
         mode = source.lumel.lamp
         if is_portal or mode == "left_out" or not (source.visible_diffuse and owner.visible_diffuse):
             continue
-        if light not in tints:
-            tints[light] = _node_tint(light, owner.name, notices)
-        color = np.array(light.color) * light.energy * tints[light] * 2 ** getattr(light, "exposure", 0)
+        if light not in nodes:
+            nodes[light] = read_lamp_nodes(light, owner.name, notices)
+        tint, profile = nodes[light]
+        color = np.array(light.color) * light.energy * tint * 2 ** getattr(light, "exposure", 0)
         if getattr(light, "use_temperature", False):
             color *= light.temperature_color
         if not getattr(light, "normalize", True):
@@ -71,7 +65,10 @@ def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice])
             owner.name, Shape.SUN, matrix, color, lights=lights, blockers=blockers if light.use_shadow else NOTHING
         )
         lamp = lamp._replace(
-            group=source.lightgroup or owner.lightgroup, direct=mode == "baked", masked=mode == "shadowmask"
+            group=source.lightgroup or owner.lightgroup,
+            direct=mode == "baked",
+            masked=mode == "shadowmask",
+            profile=profile,
         )
         lamps.append(_shaped(lamp, light))
     return lamps
@@ -79,67 +76,11 @@ def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice])
 
 def _shaped(lamp: Lamp, light: bpy.types.Light) -> Lamp:
     if light.type == "SUN":
-        return lamp._replace(size=(light.angle / 2, 0))
+        return lamp._replace(half_angle=light.angle / 2)
     if light.type == "AREA":
         shape = Shape.ELLIPSE if light.shape in ("DISK", "ELLIPSE") else Shape.RECTANGLE
         height = light.size_y if light.shape in ("RECTANGLE", "ELLIPSE") else light.size
         return lamp._replace(shape=shape, size=(light.size, height), spread=light.spread)
     shape = Shape.FACING_DISK if light.use_soft_falloff or not light.shadow_soft_size else Shape.SPHERE
     spot = (light.spot_size, light.spot_blend) if light.type == "SPOT" else None
-    return lamp._replace(shape=shape, size=(light.shadow_soft_size, 0), spot=spot)
-
-
-def _node_tint(light: bpy.types.Light, name: str, notices: list[Notice]) -> Array:
-    """What the lamp's nodes multiply it by."""
-    if not uses_nodes(light):
-        return np.ones(3)
-    surface = output_socket(light)
-    nodes = [output.node for output in upstream(surface)] if surface else []
-    if not nodes:
-        return np.zeros(3)
-    if len(nodes) == 1 and nodes[0].type == "EMISSION":
-        return socket_value(nodes[0].inputs["Color"]) * socket_value(nodes[0].inputs["Strength"])
-    patterns = {
-        _PATTERNS.get(node.type, "a texture")
-        for node in nodes
-        if node.type in _PATTERNS or node.type.startswith("TEX_")
-    }
-    if patterns:
-        notices.append(
-            Notice(name, f"uses {' and '.join(sorted(patterns))}, but is baked as a lamp of one even colour")
-        )
-    return _measured_tint(light)
-
-
-def _measured_tint(light: bpy.types.Light) -> Array:
-    """Let Cycles shine the lamp's nodes, as a sun of unit light, on a white square."""
-    with Scratch() as scratch:
-        sun = scratch.keep(light.copy())
-        sun.animation_data_clear()
-        sun.type = "SUN"
-        sun = sun.type_recast()
-        plain = {
-            "energy": math.pi,
-            "color": (1, 1, 1),
-            "angle": 0,
-            "exposure": 0,
-            "use_temperature": False,
-            "normalize": True,
-        }
-        for name, value in plain.items():
-            if hasattr(sun, name):
-                setattr(sun, name, value)
-        for node in [node for tree in private_trees(scratch, sun.node_tree) for node in tree.nodes]:
-            if node.type == "LIGHT_PATH":
-                fix_light_path(node, 0.0, 1.0)
-            elif node.type in _PATTERNS:
-                strength = node.inputs["Strength"]
-                for output in node.outputs:
-                    reroute(output, strength.links[0].from_socket if strength.is_linked else strength.default_value)
-        scene = scratch.cycles_scene()
-        scene.collection.objects.link(scratch.keep(bpy.data.objects.new(NAME, sun)))
-        target = scratch.quads(np.pad(SQUARE, ((0, 0), (0, 1)))[None])
-        target.data.materials.append(scratch.material("ShaderNodeBsdfDiffuse")[0])
-        return scratch.bake_pixels(
-            scene, target, 4 * SQUARE[None], (4, 4), type="DIFFUSE", pass_filter={"DIRECT"}
-        ).mean((0, 1))
+    return lamp._replace(shape=shape, radius=light.shadow_soft_size, spot=spot)

@@ -12,7 +12,7 @@ from ..materials.atlas_colors import PageColors
 from ..materials.closures import closure_tilt
 from ..stored.modifier import without_our_modifiers
 from ..stored.plan import Plan
-from ..stored.record import is_ignored
+from ..stored.roles import is_ignored
 
 _ZOOM = 2
 
@@ -30,7 +30,9 @@ def read_tilts(context: bpy.types.Context, plan: Plan, result: Result) -> list[A
             number = next(receivers.get(owner_of(item).session_uid, iter(())), None)
             baked = None if number is None else result.receivers[number]
             if isinstance(baked, Mapped) and len(baked.uvs) == len(item.object.data.loops):
-                pages[baked.page].add(item, baked.uvs)
+                for uvs in (baked.uvs, baked.back_uvs):
+                    if uvs is not None:
+                        pages[baked.page].add(item, uvs)
 
     with without_our_modifiers(context.scene):
         with_rendered(context, collect)

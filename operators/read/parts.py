@@ -8,13 +8,13 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import Notice
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Array, Ints
 from ...bake_core.scene import Mesh
 from ..blender.meshes import material_indices, read_mesh
 from ..blender.rendered import has_faces, materials_of, owner_of
 from ..materials.info import WORLD, Input, MaterialInfo, is_per_object, material_info
 from ..materials.object_inputs import mesh_input, object_input
-from ..stored.record import is_ignored
+from ..stored.roles import is_ignored, is_named_hull
 
 _UNREAD_TYPES = {
     "VOLUME": "is a volume, which is left out",
@@ -63,17 +63,32 @@ class Parts:
     infos: dict[bpy.types.Material | None, MaterialInfo] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
 
+    hulls: int = 0  # collision hulls that were left out
+
+    def slots_of(self, part: Part) -> Ints:
+        """(polygons,) into its materials."""
+        return np.clip(self.geometries[part.geometry].slots, 0, len(part.materials) - 1)
+
     def geometry_of(self, part: int) -> Geometry:
         return self.geometries[self.parts[part].geometry]
 
 
-def read_parts(items: Iterator[bpy.types.DepsgraphObjectInstance], extra: Callable[[bpy.types.Mesh], Extra]) -> Parts:
-    """`extra` reads whatever else the bake needs of each mesh."""
+def read_parts(
+    items: Iterator[bpy.types.DepsgraphObjectInstance],
+    extra: Callable[[bpy.types.Mesh], Extra],
+    override: bpy.types.Material | None,
+) -> Parts:
+    """`extra` reads whatever else the bake needs of each mesh. `override` takes the place of every material."""
     found, numbers = Parts(), {}
     for item in items:
         obj, owner = item.object, owner_of(item)
         if is_ignored(item):
+            found.hulls += has_faces(item) and is_named_hull(obj.original)
             continue
+        if any(
+            system.settings.type == "HAIR" and system.settings.render_type == "PATH" for system in obj.particle_systems
+        ):
+            found.notices.append(Notice(owner.name, "has particle hair, which is left out"))
         if obj.type == "LIGHT":
             found.lamps.append(PlacedLamp(owner, obj.original, np.array(item.matrix_world, np.float64)))
         elif obj.type in _UNREAD_TYPES and obj.original.type == obj.type:
@@ -82,12 +97,18 @@ def read_parts(items: Iterator[bpy.types.DepsgraphObjectInstance], extra: Callab
             if obj.data.as_pointer() not in numbers:
                 numbers[obj.data.as_pointer()] = len(found.geometries)
                 found.geometries.append(Geometry(read_mesh(obj.data), material_indices(obj.data), {}, extra(obj.data)))
-            found.parts.append(_read_part(found, item, numbers[obj.data.as_pointer()]))
+            found.parts.append(_read_part(found, item, numbers[obj.data.as_pointer()], override))
     return found
 
 
-def _read_part(found: Parts, item: bpy.types.DepsgraphObjectInstance, number: int) -> Part:
-    owner, geometry, materials = owner_of(item), found.geometries[number], materials_of(item)
+def _read_part(
+    found: Parts, item: bpy.types.DepsgraphObjectInstance, number: int, override: bpy.types.Material | None
+) -> Part:
+    owner, geometry, materials = (
+        owner_of(item),
+        found.geometries[number],
+        (override,) if override else materials_of(item),
+    )
     inputs = {}
     for material in materials:
         if material not in found.infos:

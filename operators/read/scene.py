@@ -8,7 +8,7 @@ import numpy as np
 
 from ...bake_core.errors import BakeError, Notice
 from ...bake_core.limits import MOST_RECEIVING_TRIANGLES
-from ...bake_core.scene import Instance, MaterialBinding, Mesh, Receiver, Scene
+from ...bake_core.scene import BACK, BOTH, FRONT, TRANSLUCENCY, Instance, MaterialBinding, Mesh, Receiver, Scene
 from ...bake_core.settings import Settings
 from ..blender.arrays import read_array
 from ..blender.meshes import read_mesh, uv_map, viewport_mesh
@@ -16,11 +16,16 @@ from ..blender.rendered import with_rendered
 from ..stored.modifier import without_our_modifiers
 from ..stored.plan import Storage, Target
 from ..stored.staleness import shape_digest
+from .backdrops import find_backdrops
 from .bindings import read_bindings
 from .lamps import LinkSets, read_lamps
+from .lods import lod_places
 from .parts import Extra, Part, Parts, read_parts
 from .targets import artists_lightmap_uvs, choose_targets
+from .viewpoints import camera_positions, focus_boxes
 from .world import read_sky
+
+_SIDES = {"auto": 0, "front": FRONT, "back": BACK, "both": BOTH}
 
 
 class Reading(NamedTuple):
@@ -29,6 +34,7 @@ class Reading(NamedTuple):
     notices: list[Notice]
     found: Parts  # holds Blender data, so it is valid only until that changes
     links: LinkSets
+    inferred: dict[str, int]
 
 
 def read_scene(
@@ -41,22 +47,31 @@ def read_scene(
         selected = read_array(mesh.polygons, "select", 1, np.bool_) if by_face else np.zeros(0, np.bool_)
         return Extra(selected | read_array(mesh.polygons, "hide", 1, np.bool_) if selected.any() else None, uvs)
 
+    units = context.scene.unit_settings
+    unit = 1.0 if units.system == "NONE" else 1 / units.scale_length
     with without_our_modifiers(context.scene):
-        found = with_rendered(context, lambda items: read_parts(items, extra))
+        found = with_rendered(context, lambda items: read_parts(items, extra, context.view_layer.material_override))
         notices = list(dict.fromkeys(found.notices))
-        targets = choose_targets(found.parts, chosen, settings, notices)
+        backdrops = find_backdrops(found, unit)
+        targets = choose_targets(found.parts, chosen, backdrops, settings, notices)
         _check_size(found, targets)
         shown = _read_viewport(context.evaluated_depsgraph_get(), found, targets, extra)
 
-    numbers, bindings, swatches = read_bindings(found)
+    numbers, bindings, swatches = read_bindings(found, backdrops)
     links = LinkSets(found.parts + [found.parts[number] for number in shown])
     meshes = [geometry.mesh for geometry in found.geometries]
-    instances = [_instance(part, binding, links) for part, binding in zip(found.parts, numbers, strict=True)]
+    instances = [
+        _instance(part, binding, links)._replace(lod=lod, last_lod=is_last)
+        for part, binding, (lod, is_last) in zip(found.parts, numbers, lod_places(found.parts), strict=True)
+    ]
     receivers: list[Receiver] = []
     for target in targets:
         first, first_receiver = target.parts[0], len(receivers)
         owner = found.parts[first].owner
-        receivers += [_receiver(target, owner, number, found.geometry_of(number).extra) for number in target.parts]
+        receivers += [
+            _by_material(_receiver(target, owner, number, found.geometry_of(number).extra), found, backdrops)
+            for number in target.parts
+        ]
         if first in shown:
             mesh, its_extra = shown[first]
             receivers.append(_receiver(target, owner, len(instances), its_extra)._replace(lies_on=first))
@@ -69,10 +84,20 @@ def read_scene(
                 MaterialBinding(np.zeros(len(mesh.faces), np.int32), np.zeros((len(mesh.faces), 3, 2), np.float32))
             )
         target.receivers = list(range(first_receiver, len(receivers)))
-    lamps, world = read_lamps(found.lamps, links, notices), context.scene.world
+    lamps, world = read_lamps(found.lamps, links, notices), context.view_layer.world_override or context.scene.world
     sky = read_sky(world, notices)._replace(group=world.lightgroup if world else "")
     scene = Scene(meshes, bindings, swatches, instances, receivers, lamps, sky, np.array(links.rows))
-    return Reading(scene, targets, notices, found, links)
+    scene = scene._replace(
+        cameras=camera_positions(context.view_layer),
+        focus=focus_boxes(context.view_layer),
+        unit=unit,
+    )
+    inferred = {
+        "LODs": sum(instance.lod > 0 for instance in instances),
+        "Hulls": found.hulls,
+        "Backdrops": sum(not backdrops.isdisjoint(part.materials) for part in found.parts),
+    }
+    return Reading(scene, targets, notices, found, links, inferred)
 
 
 def _read_viewport(
@@ -120,3 +145,20 @@ def _receiver(target: Target, owner: bpy.types.Object, instance: int, extra: Ext
     return Receiver(
         instance, owner.lumel.scale, extra.chosen, own_uvs, by_vertex=target.by_vertex, divisible=not deforms
     )
+
+
+def _by_material(receiver: Receiver, found: Parts, backdrops: set[bpy.types.Material]) -> Receiver:
+    """Leave out its faces that are backdrop, and settle the sides that the artist or a material decides."""
+    part = found.parts[receiver.instance]
+    if not backdrops.isdisjoint(part.materials):
+        shown = np.array([material not in backdrops for material in part.materials])[found.slots_of(part)]
+        receiver = receiver._replace(faces=shown if receiver.faces is None else shown & receiver.faces)
+    asked = _SIDES[part.owner.lumel.sides] or _SIDES[part.source.lumel.sides]
+    sides = np.array([asked or _settled_sides(material, found) for material in part.materials], np.int8)
+    return receiver._replace(sides=sides[found.slots_of(part)]) if sides.any() else receiver
+
+
+def _settled_sides(material: bpy.types.Material | None, found: Parts) -> int:
+    if material and material.use_backface_culling:
+        return FRONT
+    return BOTH if TRANSLUCENCY in found.infos[material].colors else 0

@@ -9,7 +9,7 @@ from ...bake_core.settings import Settings
 from ..stored.attributes import blank_padding, free_name, our_attributes
 from ..stored.modifier import our_modifiers
 from ..stored.plan import Storage, Target
-from ..stored.record import COLOR_LAYER, UV_LAYER, is_local, is_stand_in
+from ..stored.record import BACK_LAYER, COLOR_LAYER, UV_LAYER, is_local, is_stand_in
 from .parts import Part
 
 MOST_STAND_INS = 2000  # for one object
@@ -23,7 +23,11 @@ _DEFORMING = {
 
 
 def choose_targets(
-    parts: list[Part], chosen: list[bpy.types.Object] | None, settings: Settings, notices: list[Notice]
+    parts: list[Part],
+    chosen: list[bpy.types.Object] | None,
+    backdrops: set[bpy.types.Material],
+    settings: Settings,
+    notices: list[Notice],
 ) -> list[Target]:
     by_owner = defaultdict(list)
     for index, part in enumerate(parts):
@@ -32,6 +36,8 @@ def choose_targets(
     wanted, targets = set(bpy.context.view_layer.objects if chosen is None else chosen), []
     for owner, numbers in by_owner.items():
         if owner not in wanted or owner.lumel.role != "receive" or is_stand_in(owner):
+            continue
+        if all(backdrops.issuperset(parts[number].materials) for number in numbers):
             continue
         if len(numbers) > MOST_STAND_INS:
             notices.append(
@@ -83,6 +89,7 @@ def _name_layer(
             raise BakeError(f"{owner.name} has no UV map to keep. Unwrap it, or use the Charts layout.")
         target.artists_uvs = artists_lightmap_uvs(uv_layers)
     target.layer = UV_LAYER if target.keeps_own_layer else free_name(wanted, taken)
+    target.back_layer = free_name(BACK_LAYER, taken)
     if target.layer != wanted:
         notices.append(
             Notice(owner.name, f"has its own {wanted!r}, which is left alone. The bake uses {target.layer!r}")

@@ -42,6 +42,7 @@ class Summary(NamedTuple):
     seconds: float
     stages: dict[str, float]
     notices: list[Notice]
+    inferred: dict[str, int]  # how many objects were taken for each special kind
 
 
 class Job:
@@ -64,7 +65,7 @@ class Job:
         ]
         masked = sorted(lamp.name for lamp in scene.lamps if lamp.masked)
         self._plan = Plan(reading.targets, scene.receivers, corners, masked, geometry, layout)
-        self._notices = reading.notices
+        self._notices, self._inferred = reading.notices, reading.inferred
         worker.send(
             BakeRequest(
                 scene,
@@ -100,7 +101,8 @@ class Job:
             if self._settings.bake_normal_maps:
                 tilts = read_tilts(context, self._plan, result)
                 result = result._replace(pages=list(map(with_normal_detail, result.pages, tilts)))
-            written = write_result(context, self._plan, result, notices)
+            plan = self._plan if result.kept_layout else self._plan._replace(layout="")
+            written = write_result(context, plan, result, notices)
         now = time.perf_counter()
         stages = {
             "Reading": self._sent - self._started,
@@ -108,4 +110,6 @@ class Job:
         }
         stages |= result.seconds | {"Writing": now - arrived}
         sides = [len(page.owned) for page in result.pages]
-        return Summary(len(written), sides, result.fill, result.density, now - self._started, stages, notices)
+        return Summary(
+            len(written), sides, result.fill, result.density, now - self._started, stages, notices, self._inferred
+        )

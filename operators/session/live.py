@@ -41,7 +41,11 @@ class Live:
         self.frame: LiveFrame | None = None
         self.uvs: dict[int, Array] = {}  # by instance
         self.stage = "Starting"
-        receivers = [receiver._replace(by_vertex=False) for receiver in scene.receivers if receiver.lies_on < 0]
+        receivers = [
+            receiver._replace(by_vertex=False)
+            for receiver in scene.receivers
+            if receiver.lies_on < 0 and not scene.instances[receiver.instance].lod
+        ]
         self._worker = new_worker()
         self._worker.send(LiveRequest(scene._replace(receivers=receivers), settings, view))
 

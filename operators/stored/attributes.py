@@ -4,7 +4,7 @@ import itertools
 
 import bpy
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ..blender.arrays import read_array, write_array
 from .modifier import FIRST_UV_LAYER
 from .record import forget, record_of, set_record
@@ -19,19 +19,17 @@ def free_name(wanted: str, taken: set[str]) -> str:
     return next(name for name in names if name not in taken)
 
 
-def store_attribute(mesh: bpy.types.Mesh, name: str, values: Array) -> None:
+def store_attributes(mesh: bpy.types.Mesh, layers: dict[str, Floats]) -> None:
     """Add (corners, 2) UVs or (corners, 4) colours, leaving the active and default layers as they are."""
-    attributes, ours = mesh.attributes, {"attributes": [name]}
+    attributes, ours = mesh.attributes, {"attributes": list(layers)}
     active = attributes.active.name if attributes.active else None
     colors = attributes.active_color_name, attributes.default_color_name
-    if values.shape[1] == 2:
-        if not mesh.uv_layers:  # as the first map, the lightmap's would be used by the materials
+    for name, values in layers.items():
+        is_uv = values.shape[1] == 2
+        if is_uv and not mesh.uv_layers:  # as the first map, the lightmap's would be used by the materials
             ours["padding"] = [mesh.uv_layers.new(name=FIRST_UV_LAYER, do_init=False).name]
-        attributes.new(name, "FLOAT2", "CORNER")
-        write_array(attributes[name].data, "vector", values)
-    else:
-        attributes.new(name, "FLOAT_COLOR", "CORNER")
-        write_array(attributes[name].data, "color", values)
+        attributes.new(name, "FLOAT2" if is_uv else "FLOAT_COLOR", "CORNER")
+        write_array(attributes[name].data, "vector" if is_uv else "color", values)
     attributes.active_color_name, attributes.default_color_name = colors
     if active:
         attributes.active = attributes[active]

@@ -75,7 +75,7 @@ def storing_group(values: Array, data_type: str) -> bpy.types.NodeTree:
     fill_mesh(mesh, np.pad(values, ((0, 0), (0, 3 - values.shape[1]))))
     graph = _Graph(f".{_NAME}", {
         "Name": "String", "First UV": "String", "Start": "Int", "Corners": "Int", "Viewport Corners": "Int",
-        "Viewport Only": "Bool",
+        "Viewport Only": "Bool", "Back Name": "String",
     })  # fmt: skip
     inputs, corners = graph.inputs, graph.corners()
     as_rendered, as_in_viewport = (
@@ -87,12 +87,13 @@ def storing_group(values: Array, data_type: str) -> bpy.types.NodeTree:
         0
     ]
     carried = graph.add("GeometryNodeObjectInfo", carrier_of(mesh))["Geometry"]
-    value = graph.add(
-        "GeometryNodeSampleIndex", carried, graph.add("GeometryNodeInputPosition")[0], index, data_type="FLOAT_VECTOR"
-    )
-    store = "GeometryNodeStoreNamedAttribute"
+    position = graph.add("GeometryNodeInputPosition")[0]
+    run = graph.add("ShaderNodeMath", inputs["Corners"], inputs["Viewport Corners"], operation="ADD")[0]
+    store = "GeometryNodeStoreNamedAttribute"  # which does nothing for an empty name
     stored = graph.add(store, inputs["Geometry"], None, inputs["First UV"], data_type="FLOAT2", domain="CORNER")[0]
-    stored = graph.add(store, stored, None, inputs["Name"], value[0], data_type=data_type, domain="CORNER")[0]
+    for name, place in (("Name", index), ("Back Name", graph.add("ShaderNodeMath", index, run, operation="ADD")[0])):
+        value = graph.add("GeometryNodeSampleIndex", carried, position, place, data_type="FLOAT_VECTOR")[0]
+        stored = graph.add(store, stored, None, inputs[name], value, data_type=data_type, domain="CORNER")[0]
     matches = graph.add("FunctionNodeBooleanMath", as_rendered, as_in_viewport, operation="OR")[0]
     return graph.finish(graph.switch("GEOMETRY", matches, inputs["Geometry"], stored))
 
@@ -163,7 +164,7 @@ def our_modifiers(obj: bpy.types.Object) -> list[bpy.types.Modifier]:
 
 
 def carried_values(modifier: bpy.types.Modifier, cache: dict[bpy.types.NodeTree, Array]) -> list[Array]:
-    """What a storing modifier holds: for the render's mesh, then for the viewport's if that differs."""
+    """A storing modifier's (1 or 2 sides, corners, 3) values: as it renders, then in the viewport if that differs."""
     group = modifier.node_group
     if group not in cache:
         carrier = next(node for node in group.nodes if node.type == "OBJECT_INFO").inputs[0].default_value
@@ -171,8 +172,11 @@ def carried_values(modifier: bpy.types.Modifier, cache: dict[bpy.types.NodeTree,
             read_array(carrier.data.attributes["position"].data, "vector", 3) if carrier else np.zeros((0, 3))
         )
     start, corners, viewport = (input_of(modifier, name) or 0 for name in ("Start", "Corners", "Viewport Corners"))
-    values = cache[group][start : start + corners + viewport]
-    return [values[:corners], values[corners:]] if viewport else [values]
+    run, sides = corners + viewport, 2 if input_of(modifier, "Back Name") else 1
+    if len(cache[group]) < start + sides * run:
+        return []
+    values = cache[group][start : start + sides * run].reshape(sides, run, 3)
+    return [values[:, :corners], values[:, corners:]] if viewport else [values]
 
 
 @contextmanager

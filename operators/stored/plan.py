@@ -24,6 +24,7 @@ class Target:
     parts: list[int]
     by_vertex: bool
     layer: str = ""  # name of the UV map or colour attribute to write
+    back_layer: str = ""  # and of the attribute for the backs of faces, if it needs one
     artists_uvs: str = ""  # the map that the Existing layout keeps
     lacks_uvs: bool = False
     shape: str = ""

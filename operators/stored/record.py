@@ -6,14 +6,13 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import BakeError
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Array, Floats
 from ...bake_core.result import LIGHT
 from ..blender.arrays import read_array
-from ..blender.rendered import owner_of
 
 FORMAT_VERSION = 1
 
-UV_LAYER, COLOR_LAYER = "Lightmap", "LightmapColor"
+UV_LAYER, BACK_LAYER, COLOR_LAYER = "Lightmap", "LightmapBack", "LightmapColor"
 IMAGE, SCALE_OFFSET, UV_NAME, LAYERS = "lightmap_image", "lightmap_scale_offset", "lightmap_uv", "lightmap_layers"
 _RECORD = "lumel_bake"
 _OWNER_CONSTRAINT = "Lumel Owner"
@@ -92,6 +91,16 @@ def lightmap_uvs(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Array | None:
     return read_array(mesh.attributes[name].data, "vector", 2) * scale_offset[:2] + scale_offset[2:]
 
 
+def back_layer(obj: bpy.types.Object) -> str:
+    """The attribute with the atlas coordinates of its faces' backs. Empty if no face has light on both sides."""
+    return str((record_of(obj) or {}).get("back_layer", ""))
+
+
+def back_uvs(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Floats | None:
+    attribute = mesh.attributes.get(back_layer(obj))
+    return read_array(attribute.data, "vector", 2) if attribute else None
+
+
 def color_layer(obj: bpy.types.Object) -> str | None:
     """The attribute that holds its vertex lighting."""
     return (record_of(obj) or {}).get("color_layer")
@@ -101,7 +110,3 @@ def vertex_light(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Array | None:
     """(corners, 3) from the object's evaluated mesh, or None."""
     attribute = mesh.attributes.get(color_layer(obj) or "")
     return read_array(attribute.data, "color", 4)[:, :3] if attribute else None
-
-
-def is_ignored(item: bpy.types.DepsgraphObjectInstance) -> bool:
-    return any(obj.lumel.role == "ignore" or is_stand_in(obj) for obj in (owner_of(item), item.object.original))

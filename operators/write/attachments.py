@@ -7,11 +7,11 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import BakeError
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Array, Floats
 from ...bake_core.result import Colored, Mapped, Result
 from ..blender.arrays import rgba
 from ..blender.meshes import read_mesh, viewport_mesh
-from ..stored.attributes import store_attribute
+from ..stored.attributes import store_attributes
 from ..stored.modifier import FIRST_UV_LAYER, add_modifier, carrier_of, position_check, replacing_group, storing_group
 from ..stored.plan import Plan, Storage, Target
 from ..stored.record import SCALE_OFFSET, UV_LAYER, UV_NAME, record_of, set_images, set_record
@@ -27,10 +27,14 @@ _MOST_CARRIED = 1 << 24  # values in one node group, whose arithmetic is float32
 class Attachment:
     target: Target
     baked: Mapped | Colored | None  # for the mesh as it renders
-    values: Array  # (corners, 2 or 3) for that mesh, then for the viewport's if it differs
+    layers: dict[str, Floats]  # (corners, 2 or 3) for that mesh, then for the viewport's if it differs
     facts: dict[str, Any]  # for its record
     inputs: dict[str, Any] = field(default_factory=dict)  # of its modifier; empty if it needs none
     group: bpy.types.NodeTree | None = None
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.layers.values()))
 
 
 def attachments_of(
@@ -47,8 +51,15 @@ def attachments_of(
         baked, receiver = result.receivers[numbers[0]], plan.receivers[numbers[0]]
         corners = [plan.corners[number] for number in numbers]
         values = [_values(result.receivers[number], plan.corners[number], target.by_vertex) for number in numbers]
-        facts = {"shape": target.shape, "scale": receiver.scale, "partial": receiver.faces is not None}
-        attachment = Attachment(target, baked, np.concatenate(values), facts)
+        facts: dict[str, Any] = {"shape": target.shape, "scale": receiver.scale, "partial": receiver.faces is not None}
+        layers = {target.layer: np.concatenate(values)}
+        backs = [getattr(result.receivers[number], "back_uvs", None) for number in numbers]
+        if any(uvs is not None for uvs in backs):
+            layers[target.back_layer] = np.concatenate(
+                [own if uvs is None else uvs for own, uvs in zip(values, backs, strict=True)]
+            )
+            facts["back_layer"] = target.back_layer
+        attachment = Attachment(target, baked, layers, facts)
         copy = copies.meshes[part].data if copies else None
         if isinstance(baked, Colored) and baked.division:
             _divide(context, attachment, baked, owner, copy, corners[0])
@@ -56,6 +67,7 @@ def attachments_of(
             lacks_uvs = not copy.uv_layers if copy else target.lacks_uvs
             attachment.inputs = {
                 "Name": target.layer,
+                "Back Name": facts.get("back_layer", ""),
                 "First UV": FIRST_UV_LAYER if lacks_uvs and not target.by_vertex else "",
                 "Corners": corners[0],
                 "Viewport Corners": sum(corners[1:]),
@@ -105,13 +117,15 @@ def make_groups(attachments: list[Attachment]) -> None:
         count = _MOST_CARRIED
         for attachment in attachments:
             if "Name" in attachment.inputs and attachment.target.by_vertex == by_vertex:
-                if count + len(attachment.values) > _MOST_CARRIED:
+                if count + attachment.count > _MOST_CARRIED:
                     batches.append([])
                     count = 0
                 batches[-1].append(attachment)
-                attachment.inputs["Start"], count = count, count + len(attachment.values)
+                attachment.inputs["Start"], count = count, count + attachment.count
         for batch in batches:
-            group = storing_group(np.concatenate([attachment.values for attachment in batch]), data_type)
+            group = storing_group(
+                np.concatenate([values for each in batch for values in each.layers.values()]), data_type
+            )
             for attachment in batch:
                 attachment.group = group
 
@@ -121,7 +135,9 @@ def attach(obj: bpy.types.Object, attachment: Attachment, pages: list[Layers], f
     if attachment.group:
         add_modifier(obj, attachment.group, attachment.inputs)
     elif not target.keeps_own_layer:
-        store_attribute(obj.data, target.layer, rgba(attachment.values) if target.by_vertex else attachment.values)
+        store_attributes(
+            obj.data, {name: rgba(values) if target.by_vertex else values for name, values in attachment.layers.items()}
+        )
     set_record(obj, **{**(record_of(obj) or {}), **attachment.facts, **facts})
     if target.by_vertex:
         record_of(obj)["color_layer"] = target.layer

@@ -11,7 +11,8 @@ import bpy
 from mathutils import Matrix
 
 from ..blender.rendered import has_faces, materials_of, owner_of, with_rendered
-from ..stored.record import holders, is_ignored, record_of, set_record, tie_to_owner
+from ..stored.record import holders, record_of, set_record, tie_to_owner
+from ..stored.roles import is_ignored
 
 _COLLECTION = "Lumel Stand-ins"
 

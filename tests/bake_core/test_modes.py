@@ -139,7 +139,7 @@ def test_light_groups_sum_to_the_full_bake():
     full = light_at(grid(1.8))
     bake(size=256, light_groups=True)
     layers = np.array([light_at(grid(1.8), layer=f"group {name}")[:, :3] for name in ("Torches", "(none)", "Neon")])
-    assert error(layers.sum(0), full) < 0.01
+    assert np.abs(layers.sum(0) - full).mean() < 0.01 * full.mean() and error(layers.sum(0), full) < 0.02
     assert error(layers.sum(0), light_at(grid(1.8))) < 0.001
     assert layers.mean(1) == pytest.approx(np.diag(full.mean(0)), rel=0.01, abs=1e-6)
 

@@ -1,10 +1,13 @@
 """Scenes as plain arrays, for testing the engine's parts directly."""
 
 import numpy as np
-from lumel.bake_core.scene import Instance, MaterialBinding, Mesh, Receiver, Scene, Sky
-from lumel.bake_core.trace.tracer import Tracer
+from lumel.bake_core.scene import COLORS, Instance, MaterialBinding, Mesh, Receiver, Scene, Sky
+from lumel.bake_core.trace.library import embree_in
+from lumel.bake_core.trace.tracer import build_tracer
 
 from . import addon
+
+EMBREE = embree_in(addon.module("operators.session.job").blender_folder())
 
 
 def scene_of(positions, triangles, matrices=None):
@@ -19,7 +22,7 @@ def scene_of(positions, triangles, matrices=None):
         np.arange(3 * count, dtype="i").reshape(-1, 3),
         np.arange(count, dtype="i"),
     )
-    swatch = np.zeros((1, 1, 3, 3), "f")
+    swatch = np.zeros((1, 1, COLORS, 3), "f")
     swatch[0, 0, 0] = 0.5
     return Scene(
         [mesh], [MaterialBinding(np.zeros(count, "i"), np.zeros((0, 3, 2), "f"))], [swatch],
@@ -30,5 +33,4 @@ def scene_of(positions, triangles, matrices=None):
 
 
 def tracer_of(scene):
-    library = addon.module("bake_core.trace.library")
-    return Tracer(scene, library.embree_in(addon.module("operators.session.job").blender_folder()))
+    return build_tracer(scene, EMBREE)

@@ -58,13 +58,25 @@ class Shown:
             if uv_name in mesh.uv_layers:
                 scale_offset = np.array(holder.get("lightmap_scale_offset", (1, 1, 0, 0)))
                 uvs = _array(mesh.uv_layers[uv_name].uv, "vector", 2) * scale_offset[:2] + scale_offset[2:]
+            backs = (
+                _array(mesh.attributes["LightmapBack"].data, "vector", 2) if "LightmapBack" in mesh.attributes else uvs
+            )
             if "LightmapColor" in mesh.attributes:
                 colors = _array(mesh.attributes["LightmapColor"].data, "color", 4)[:, :3]
             parts.append(
-                (positions[loops], normals[loops], uvs[loops], colors[loops], np.full(len(loops), len(self.holders)))
+                (
+                    positions[loops],
+                    normals[loops],
+                    uvs[loops],
+                    backs[loops],
+                    colors[loops],
+                    np.full(len(loops), len(self.holders)),
+                )
             )
             self.holders.append(holder)
-        self.corners, self.normals, self.uvs, self.colors, self.holder = map(np.concatenate, zip(*parts, strict=True))
+        self.corners, self.normals, self.uvs, self.back_uvs, self.colors, self.holder = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
         self.centre = np.nan_to_num(self.corners[0, 0])
         flat = np.nan_to_num(self.corners - self.centre).reshape(-1, 3)
         self.tree = BVHTree.FromPolygons(flat.tolist(), np.arange(len(flat)).reshape(-1, 3).tolist())
@@ -87,9 +99,10 @@ class Shown:
         normals = np.asarray(normals, float)
         triangles, weights = self.cast(np.atleast_2d(points) + lift * normals, -normals, 50 * lift)
         assert (triangles >= 0).all(), "a point is on no surface"
-        return self.light_on(triangles, weights, layer)
+        return self.light_on(triangles, weights, layer, (self.face_normals()[triangles] * normals).sum(1) < 0)
 
-    def light_on(self, triangles, weights, layer=None):
+    def light_on(self, triangles, weights, layer=None, back=False):
+        corner_uvs = np.where(np.reshape(back, (-1, 1, 1)), self.back_uvs[triangles], self.uvs[triangles])
         light = np.einsum("pc,pcx->px", weights, self.colors[triangles])
         light = np.pad(light, ((0, 0), (0, bool(layer))))
         images = [
@@ -98,11 +111,23 @@ class Shown:
         ]
         for image in filter(None, set(images)):
             chosen = np.array([each == image for each in images])[self.holder[triangles]]
-            uvs = np.einsum("pc,pcx->px", weights[chosen], self.uvs[triangles[chosen]])
+            uvs = np.einsum("pc,pcx->px", weights[chosen], corner_uvs[chosen])
             assert np.isfinite(uvs).all(), "a baked object has no lightmap UVs"
             light[chosen] = bilinear(pixels(image), uvs)[:, : light.shape[1]]
         assert np.isfinite(light).all(), "a point has no baked light"
         return light
+
+    def face_normals(self):
+        products = np.cross(*(self.corners[:, 1:] - self.corners[:, :1]).swapaxes(0, 1))
+        return products / np.maximum(np.linalg.norm(products, axis=1, keepdims=True), 1e-30)
+
+    def scattered(self, count=200):
+        """Random points, and their face normals."""
+        random = np.random.default_rng(0)
+        chosen = random.choice(len(self.corners), count, p=self.areas() / self.areas().sum())
+        return np.einsum("pc,pcx->px", random.dirichlet((2, 2, 2), count), self.corners[chosen]), self.face_normals()[
+            chosen
+        ]
 
     def areas(self):
         return np.linalg.norm(np.cross(*(self.corners[:, 1:] - self.corners[:, :1]).swapaxes(0, 1)), axis=1) / 2
@@ -170,8 +195,9 @@ def cycles_light(points, normals=UP, samples=1024, bounces=32):
 
 
 def error(light, truth):
-    """Mean absolute difference, as a share of the mean truth."""
-    return np.abs(light - truth).mean() / np.abs(truth).mean()
+    """Mean relative difference, so that a fault in a dark place counts. A floor keeps black from counting for all."""
+    light, truth = np.broadcast_arrays(light, truth)
+    return (np.abs(light - truth) / (np.abs(truth) + 0.05 * np.abs(truth).mean())).mean()
 
 
 def read_image(path):

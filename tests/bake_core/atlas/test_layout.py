@@ -143,6 +143,7 @@ def test_existing_uvs_are_only_packed(name):
     own = np.array([(0.1, 0.2), (0.9, 0.1), (0.8, 0.6), (0.1, 0.7)], "f")
     first.data.uv_layers.new(name=name).uv.foreach_set("vector", own.ravel())
     second = build.add("Copy", first.data, at=(3, 0, 0), turn=(180, 0, 0))
+    second.lumel.sides = "front"
     bake(layout="existing")
     assert np.array([uv.vector for uv in first.data.uv_layers[name].uv]) == pytest.approx(own)
     for obj in (first, second):

@@ -4,15 +4,13 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lumel.bake_core.atlas.footprint import Footprints
-from lumel.bake_core.atlas.layout import lay_out
 from lumel.bake_core.atlas.pack import pack
 from lumel.bake_core.atlas.surface import surface_of
-from lumel.bake_core.light.lighting import Lighting
+from lumel.bake_core.level import Level
 from lumel.bake_core.numeric.arrays import starts_of
 from lumel.bake_core.numeric.pool import SerialPool
 from lumel.bake_core.settings import Settings
-from lumel.bake_core.texels.coverage import cover_page
-from support.arrays import scene_of, tracer_of
+from support.arrays import EMBREE, scene_of
 from support.measure import times_covered
 
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -37,9 +35,10 @@ def test_charts_never_overlap_or_share_texels(seed, turns, roughness, padding, b
     scene = scene_of(
         *winding_sheet(random, turns, roughness), [np.eye(4), np.vstack([random.normal(size=(3, 4)), [0, 0, 0, 1]])]
     )
-    pool, surface, side = SerialPool(), surface_of(scene), 256
-    options = Settings(size=side, padding=padding, block_align=block_align)
-    charts = lay_out(pool, scene, surface, Lighting.of(scene, tracer_of(scene), 0), options).charts
+    side = 256
+    level = Level(SerialPool(1), scene, Settings(size=side, padding=padding, block_align=block_align), EMBREE)
+    level.lay_out(surface_of(scene))
+    charts = level.atlas.layout.charts
     assert padding - 0.51 < charts.uvs.min() and charts.uvs.max() < side - padding + 0.51
     assert times_covered(charts.uvs) == 1
 
@@ -51,8 +50,10 @@ def test_charts_never_overlap_or_share_texels(seed, turns, roughness, padding, b
         x, y = np.moveaxis((places + offset).astype(int) // cell, 2, 0)
         assert ((owner[y, x] == -1) | (owner[y, x] == charts.label[:, None])).all()
         owner[y, x] = charts.label[:, None]
-    coverage = cover_page(pool, surface, charts, np.arange(len(charts.uvs)), side)
-    assert np.diff(coverage.first).min() >= 1 and not coverage.contested.any()
+    coverage = level.cover(0)
+    texels = np.concatenate([coverage.texels(tile) for tile in coverage.tiles])
+    assert np.bincount(texels["chart"]).min() >= 1 and not coverage.contested.any()
+    assert len(set(zip(texels["x"], texels["y"], strict=True))) == len(texels) == (coverage.quarters.max(2) >= 0).sum()
 
 
 @quick

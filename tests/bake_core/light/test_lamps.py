@@ -193,10 +193,32 @@ def test_scene_without_light_says_so(refused):
         bake()
 
 
-def test_ies_lamp_gets_one_warning():
+def ies(tree):
+    """A beam that leans to one side."""
+    text = bpy.data.texts.new("beam.ies")
+    candelas = [np.cos(np.radians(np.minimum(width * np.arange(0, 181, 10), 90))) for width in (1.2, 2, 3, 2, 1.2)]
+    rows = [range(0, 181, 10), range(0, 361, 90), *(np.round(1000 * row, 1) for row in candelas)]
+    lines = ["IESNA:LM-63-2002", "TILT=NONE", "1 -1 1 19 5 1 2 0 0 0", "1 1 10", *(" ".join(map(str, r)) for r in rows)]
+    text.write("\n".join(lines) + "\n")
+    return {1: build.node(tree, "TexIES", mode="INTERNAL", ies=text).outputs[0]}
+
+
+def gobo(tree):
+    direction = build.node(tree, "TexCoord").outputs["Normal"]
+    return {0: build.node(tree, "TexNoise", {0: direction, "Scale": 3, "Detail": 0}).outputs["Color"]}
+
+
+def falloff(name):
+    return lambda tree: {1: build.node(tree, "LightFalloff", {0: 1}).outputs[name]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "inputs"),
+    [("POINT", ies), ("SPOT", ies), ("SPOT", gobo), ("POINT", falloff("Constant")), ("AREA", falloff("Linear"))],
+)
+def test_lamp_nodes_shape_its_light(kind, inputs):
     build.plane()
-    lamp = build.lamp()
-    build.wire(lamp.data, lambda tree: build.node(tree, "Emission", {1: build.node(tree, "TexIES").outputs[0]}))
-    [notice] = bake().notices
-    assert notice.object == lamp.name and "IES" in notice.message
-    assert light_at(ORIGIN)[0, 0] == pytest.approx(POINT, rel=0.01)
+    lamp = build.lamp(kind, turn=(15, 0, 40), **{"spot_size": 2.5} if kind == "SPOT" else {})
+    build.wire(lamp.data, lambda tree: build.node(tree, "Emission", inputs(tree)))
+    assert not bake(size=256).notices
+    assert error(light_at(grid(1.7)), cycles_light(grid(1.7), samples=256)) < 0.02

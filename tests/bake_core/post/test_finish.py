@@ -65,7 +65,7 @@ def test_wall_across_a_floor_neither_leaks_nor_darkens():
 
 def test_bright_and_black_charts_do_not_bleed():
     for place in grid(3, 6):
-        build.plane(size=0.7, at=place, turn=(180 * (place[0] > 0), 0, 0))
+        build.plane(size=0.7, at=place, turn=(180 * (place[0] > 0), 0, 0)).lumel.sides = "front"
     build.sun(1000 * np.pi)
     bake(size=48)
     shown = Shown()

@@ -1,18 +1,25 @@
 """The tracer against Blender's own BVHTree."""
 
+from pathlib import Path
+
 import numpy as np
+import psutil
 import pytest
 from lumel.bake_core.errors import BakeError
-from lumel.bake_core.scene import transform
+from lumel.bake_core.scene import TRANSMITTANCE, transform
 from lumel.bake_core.trace import embree, library, tracer
-from lumel.bake_core.trace.rays import segments
+from lumel.bake_core.trace.batches import cast_rays
+from lumel.bake_core.trace.queries import cast_shadows
+from lumel.bake_core.trace.rays import SHADOW_RAY
+from mathutils import Matrix
 from mathutils.bvhtree import BVHTree
+from numba import njit
+from support import addon
 from support.arrays import scene_of, tracer_of
 
 
 @pytest.mark.parametrize("instanced", [False, True])
-@pytest.mark.parametrize("coherent", [False, True])
-def test_hits_agree_with_bvhtree(monkeypatch, instanced, coherent):
+def test_hits_agree_with_bvhtree(monkeypatch, instanced):
     monkeypatch.setattr(tracer, "_FLATTENED_TRIANGLES", 0 if instanced else 10**9)
     random = np.random.default_rng(0)
     corners = (random.uniform(-1, 1, (150, 1, 3)) + random.normal(0, 0.2, (150, 3, 3))).astype("f")
@@ -25,29 +32,40 @@ def test_hits_agree_with_bvhtree(monkeypatch, instanced, coherent):
     )
     oracle = BVHTree.FromPolygons(wound.reshape(-1, 3).tolist(), np.arange(1800).reshape(-1, 3).tolist())
 
-    rays = segments(*random.uniform(-3, 3, (2, 1003, 3)))
-    hits, blocked = ours.closest(rays, coherent=coherent), ours.blocked(rays, coherent=coherent)
-    assert 100 < blocked.sum() < 900
-    for ray, hit, is_blocked in zip(rays, hits, blocked, strict=True):
-        position, normal, number, distance = oracle.ray_cast(ray["origin"], ray["direction"], ray["reach"])
-        assert is_blocked == (hit["instance"] >= 0) == (position is not None)
+    origins, directions = random.uniform(-3, 3, (2, 1003, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    hits = cast_rays(ours, origins, directions, reach=4)
+    assert 100 < (hits["instance"] >= 0).sum() < 900
+    for origin, direction, hit in zip(origins, directions, hits, strict=True):
+        position, normal, number, distance = oracle.ray_cast(origin, direction, 4)
+        assert (hit["instance"] >= 0) == (position is not None)
         if position is not None:
             assert (hit["instance"], hit["triangle"]) == divmod(number, 150)
             assert hit["distance"] == pytest.approx(distance, abs=1e-3)
-            assert hit["normal"] == pytest.approx(np.array(normal), abs=1e-3)
-            weights = 1 - hit["u"] - hit["v"], hit["u"], hit["v"]
-            assert weights @ placed[hit["instance"], hit["triangle"]] == pytest.approx(np.array(position), abs=1e-3)
+            assert hit["is_back"] == (np.dot(normal, direction) > 0)
+            assert hit["point"]["normal"] == pytest.approx(np.array(normal) * (-1 if hit["is_back"] else 1), abs=1e-3)
+            assert hit["point"]["origin"] == pytest.approx(np.array(position), abs=1e-3)
 
 
 def test_missing_embree_is_named(tmp_path):
     with pytest.raises(BakeError, match=r"Embree 4 could not be loaded.*blender\.org"):
-        embree.load(str(tmp_path / "libembree4.so.4"))
+        embree.open_library(str(tmp_path / "libembree4.so.4"))
 
 
-@pytest.mark.parametrize(
-    "name", ["lib/libembree4.so.4", "lib/libembree4.dylib", "blender.shared/embree4.dll", "embree4.dll"]
-)
-def test_embree_is_found_on_each_platform(tmp_path, name):
-    (tmp_path / name).parent.mkdir(exist_ok=True)
-    (tmp_path / name).touch()
-    assert library.embree_in(tmp_path) == str(tmp_path / name)
+def test_embree_is_the_library_that_blender_has_loaded():
+    loaded = {Path(mapping.path).resolve() for mapping in psutil.Process().memory_maps() if "embree" in mapping.path}
+    found = library.embree_in(addon.module("operators.session.job").blender_folder())
+    assert loaded and Path(found).name in {path.name[: len(Path(found).name)] for path in loaded}
+    assert not Path(found).is_absolute() or Path(found).resolve() in loaded
+
+
+@pytest.mark.parametrize("instanced", [False, True])
+def test_shadow_rays_multiply_the_layers_that_they_pass(monkeypatch, instanced):
+    monkeypatch.setattr(tracer, "_FLATTENED_TRIANGLES", 0 if instanced else 10**9)
+    matrices = [np.array(Matrix.Translation((0, 0, z)), float) for z in (1, 2, 3)]
+    scene = scene_of([(-9, -9, 0), (9, -9, 0), (0, 9, 0)], [(0, 1, 2)], matrices)
+    scene.swatches[0][0, 0, TRANSMITTANCE] = 0.9, 0.5, 0.2
+    rays = np.zeros(11, SHADOW_RAY)
+    rays["direction"], rays["light"], rays["reach"] = (0, 0, 1), 1, np.arange(11) % 4 + 0.5
+    njit(lambda *arguments: cast_shadows(*arguments))(tracer_of(scene), rays, tracer.CASTERS, True)
+    assert rays["light"] == pytest.approx(np.array([0.9, 0.5, 0.2]) ** (np.arange(11)[:, None] % 4))

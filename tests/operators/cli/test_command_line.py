@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 
 import bpy
@@ -127,12 +128,21 @@ def test_second_run_skips_what_has_not_changed(tmp_path):
 
 
 def test_embedded_scripts_never_run(tmp_path):
+    """Even in a Blender that is set to run them."""
     source = level(tmp_path / "level.blend")
     script = bpy.data.texts.new("setup.py")
     script.write(f"open({str(tmp_path / 'ran')!r}, 'w')")
     script.use_module = True
-    assert lumel(build.save(source), "-o", tmp_path / "out.blend").returncode == 0
-    assert not (tmp_path / "ran").exists()
+    build.save(source)
+    trusting = "import bpy; bpy.context.preferences.filepaths.use_scripts_auto_execute = True"
+
+    def runs_it(code):
+        command = [sys.executable, "-P", "-c", f"{trusting}; {code}", "bake", source, "-o", tmp_path / "out.blend"]
+        subprocess.run(command, env=addon.python_environment(), check=True, timeout=200)
+        return (tmp_path / "ran").exists()
+
+    assert not runs_it("import lumel.operators.cli.__main__")
+    assert runs_it(f"bpy.ops.wm.open_mainfile(filepath={str(source)!r})")
 
 
 @pytest.fixture

@@ -162,3 +162,29 @@ def test_export_button(tmp_path):
     bake()
     assert bpy.ops.lumel.export(directory=str(tmp_path / "new folder"), loader="unity") == {"FINISHED"}
     assert (tmp_path / "new folder" / "LumelLightmaps.cs").exists()
+
+
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_faces_with_two_sides_are_written_twice_and_culled(tmp_path, mirror):
+    build.plane(size=8)
+    build.plane("Canopy", 2, at=(0, 0, 1), scale=(mirror, 1, 1))
+    build.sun()
+    bake()
+    before = fingerprint()
+    manifest, _ = export(tmp_path)
+    assert differences(before, fingerprint()) == {}
+    glb, page = Glb(tmp_path / "scene.glb"), read_page(tmp_path, manifest["pages"][0]["layers"]["light"])
+    [canopy], [floor] = glb.primitives("Canopy"), glb.primitives("Floor")
+    assert [glb.json["materials"][each["material"]].get("doubleSided", False) for each in (canopy, floor)] == [
+        False,
+        True,
+    ]
+    assert "TEXCOORD_2" not in canopy["attributes"]
+    triangles = glb.values(canopy["indices"]).reshape(-1, 3)
+    positions, normals, uvs = (
+        glb.values(canopy["attributes"][name])[triangles] for name in ("POSITION", "NORMAL", "TEXCOORD_1")
+    )
+    is_top = np.cross(*(positions[:, 1:] - positions[:, :1]).swapaxes(0, 1))[:, 1] > 0
+    assert is_top.sum() == 2 and len(is_top) == 4 and ((normals[:, 0, 1] > 0) == is_top).all()
+    light = bilinear(page, uvs.mean(1))[:, 0]
+    assert light[is_top] == pytest.approx(1, rel=0.02) and (light[~is_top] < 0.4).all()

@@ -94,8 +94,6 @@ def with_missing_file():
     [
         (None, 0.8),
         (without_nodes, 0.8),
-        (lambda: build.material(lambda tree: node(tree, "BsdfAnisotropic", {0: 0.5})), 0.41),
-        (lambda: principled(Base_Color=0.5, Metallic=1), 0.41),
         (lambda: principled(Base_Color=build.texture(None)), 0.5),
         (with_missing_file, 0.5),
     ],
@@ -107,6 +105,25 @@ def test_odd_materials_have_a_sensible_albedo(make, albedo):
     assert error(light_at(POINTS), albedo * light) < 0.01
     assert error(light, truth) < 0.02
     assert [notice.object for notice in summary.notices] == ["Wall"] * (make is with_missing_file)
+
+
+@pytest.mark.parametrize(
+    ("make", "allowed"),
+    [
+        (lambda: build.material(lambda tree: node(tree, "BsdfAnisotropic", {0: 0.5, "Roughness": 0.7})), 0.1),
+        (lambda: principled(Base_Color=0.5, Metallic=1, Roughness=0.7), 0.1),
+        (lambda: principled(Base_Color=0.05, Specular_IOR_Level=0.5, Roughness=0.5), 0.1),
+        (lambda: principled(Base_Color=0.02, Specular_IOR_Level=1, Roughness=0.3), 0.12),
+        (lambda: principled(Base_Color=0.5, Specular_IOR_Level=0.5, Roughness=0.5), 0.03),
+    ],
+)
+def test_shiny_surfaces_bounce_as_much_as_in_cycles(make, allowed):
+    """Under an even sky, where the direction of the reflection makes no difference."""
+    build.plane(size=40, material=make())
+    above = build.plane("Above", 0.01, at=(0, 0, 1), turn=(180, 0, 0))
+    build.world()
+    bake([above])
+    assert error(light_at((0, 0, 1), (0, 0, -1)), cycles_light((0, 0, 1), (0, 0, -1), samples=8192)) < allowed
 
 
 @pytest.mark.parametrize("inputs", [{"Metallic": 1}, {"Transmission_Weight": 1}, {"Base_Color": 0.0}, {"Alpha": 0}])

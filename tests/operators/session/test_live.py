@@ -40,7 +40,7 @@ def stages_until_done(live, view):
 
 def centre_light(live, name):
     number = next(number for number, instance in enumerate(live.reading.scene.instances) if instance.name == name)
-    return bilinear(live.frame.light, [live.uvs[number].mean(0)])[0, 0]
+    return bilinear(live.frame.light, [live.uvs[number][0].mean(0)])[0, 0]
 
 
 def test_live_follows_lamps_and_objects_and_writes_nothing(start):

@@ -187,7 +187,7 @@ def test_bake_changes_only_what_it_adds(tmp_path):
     # A mesh without UVs must go on looking as it did.
     shared = bpy.data.objects["Bare"].evaluated_get(bpy.context.evaluated_depsgraph_get()).data
     for mesh in (lone, shared):
-        assert mesh.uv_layers.keys() == ["UVMap", "Lightmap"] and not mesh.uv_layers["Lightmap"].active_render
+        assert mesh.uv_layers.keys() == ["UVMap", "Lightmap", "LightmapBack"] and mesh.uv_layers[0].active_render
         assert not np.any([uv.vector for uv in mesh.uv_layers[0].uv])
 
 
@@ -328,13 +328,6 @@ def test_eight_uv_maps_get_a_message(refused):
         mesh.uv_layers.new()
     with refused("Crowded has 8 UV maps.*Remove one"):
         bake()
-
-
-def test_inside_out_object_gets_a_warning_but_a_lit_room_does_not():
-    build.box("Flipped", inward=True)
-    build.box("Room", 3, inward=True, at=(5, 0, 0))
-    build.lamp(at=(5, 0, 0))
-    assert [notice.object for notice in bake().notices] == ["Flipped"]
 
 
 def test_undo_redo_save_reopen(tmp_path):

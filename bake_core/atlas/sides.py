@@ -1,0 +1,66 @@
+"""Giving charts the side of their faces that is seen, or a second chart where both are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numeric.arrays import Ints, Records, starts_of
+from ..numeric.jit import helper
+from ..scene import BACK, BOTH
+from ..trace.rays import Hit
+from .charts import Charts
+from .surface import Surface, turned
+
+
+class TriangleIndex(NamedTuple):
+    """Finds the surface's triangle where a ray hits."""
+
+    offsets: Ints  # (instances, 2) start and stop in `triangles`
+    triangles: Ints  # (a receiver's own triangles, 2) int32 for the front and for the back, or -1
+
+    @staticmethod
+    def of(surface: Surface, instances: int) -> "TriangleIndex":
+        starts = starts_of(np.maximum.reduceat(surface.source, surface.triangle_offsets[:-1]) + 1)
+        index = TriangleIndex(np.zeros((instances, 2), np.int64), np.full((starts[-1], 2), -1, np.int32))
+        index.offsets[surface.instance] = np.column_stack([starts[:-1], starts[1:]])
+        index.triangles[starts[surface.receiver] + surface.source, surface.is_back.view(np.uint8)] = np.arange(
+            len(surface.source)
+        )
+        return index
+
+    def fronts(self, hits: Records) -> Ints:
+        """For HITs on either side; -1 for a miss, and off the surface."""
+        start, stop = np.moveaxis(self.offsets[hits["instance"]], -1, 0)
+        rows = start + hits["triangle"]
+        found = (hits["instance"] >= 0) & (rows < stop)
+        return np.where(found, self.triangles[rows * found, 0], -1)
+
+
+@helper
+def triangle_hit(index: TriangleIndex, hit: Hit) -> int:
+    """The one for the side that was hit, or -1."""
+    row = index.offsets[hit.instance, 0] + hit.triangle
+    found = hit.instance >= 0 and row < index.offsets[hit.instance, 1]
+    return np.int64(index.triangles[row, int(hit.is_back)]) if found else -1
+
+
+def with_sides(surface: Surface, charts: Charts, sides: Ints) -> tuple[Surface, Charts, Ints]:
+    """`sides` is FRONT, BACK or BOTH for each chart. Also returns the chart that each new one was made from."""
+    count, doubled = len(sides), sides == BOTH
+    copies = np.flatnonzero(doubled[charts.label])
+    originals = np.append(np.arange(len(charts.label)), copies)
+    order = np.argsort(surface.receiver[originals], kind="stable")
+    taken, is_copy = originals[order], order >= len(charts.label)
+    is_back = is_copy | (sides == BACK)[charts.label[taken]]
+
+    copies_so_far = np.cumsum(doubled) - doubled
+    label = (np.arange(count) + copies_so_far)[charts.label[taken]] + is_copy
+    fields = ("vertices", "corners", "face", "receiver", "source", "face_normals", "areas")
+    surface = surface._replace(**{name: getattr(surface, name).take(taken, axis=0) for name in fields})
+    surface = surface._replace(
+        is_back=is_back,
+        face_normals=turned(surface.face_normals, is_back),
+        triangle_offsets=starts_of(np.bincount(surface.receiver)),
+    )
+    sided = Charts(label.astype(np.int32), *(field.take(taken, axis=0) for field in charts[1:]))
+    return surface, sided, np.repeat(np.arange(count), 1 + doubled)

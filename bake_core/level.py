@@ -1,0 +1,176 @@
+"""A level in the worker: its tracer, lights, layout and radiosity. A bake, Live and the farm all go through it."""
+
+import copy
+import math
+from concurrent.futures import Future
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .atlas.footprint import Grid
+from .atlas.pages import Atlas
+from .atlas.surface import Surface, surface_of
+from .light.direct import direct_light
+from .light.lights import Lights
+from .light.placement import place_sites
+from .light.radiosity import Bounce, solve_bounce
+from .light.soft import light_sites, soft_light
+from .light.sources import light_groups
+from .light.tree import LightTree
+from .numeric.arrays import Floats, Records
+from .numeric.pool import Pool, SerialPool
+from .numeric.sampling import samples, systematic_choice
+from .quality import Quality
+from .scene import Scene
+from .settings import Settings
+from .texels.blend import SoftLight
+from .texels.coverage import Coverage, cover_page
+from .texels.layers import LitTile, Solution, bake_layers, mask_trees, masked_lamps
+from .texels.planning import plan_atlas
+from .texels.points import scatter_points
+from .texels.tile import Mapping, make_tile
+from .texels.translucency import far_shares
+from .trace.batches import see_through_share
+from .trace.tracer import Tracer, build_tracer
+
+_LEAF_RAY_COST = 4  # rays that a ray costs in addition, where the first face that it meets is see-through
+
+
+class Level:
+    """Call `lay_out`, then `solve`, then `light_tile` for each tile. The scene must lie around the origin."""
+
+    atlas: Atlas
+    mapping: Mapping
+    solution: Solution
+
+    def __init__(self, pool: Pool, scene: Scene, settings: Settings, embree_path: str) -> None:
+        self.pool, self.scene, self.settings, self._embree_path = pool, scene, settings, embree_path
+        self.samples = samples(settings.seed)
+        self._building: Future[tuple[Tracer, Lights]] = pool.executor.submit(self._build, scene, None)
+
+    def _build(self, scene: Scene, tracer: Tracer | None) -> tuple[Tracer, Lights]:
+        tracer = tracer or build_tracer(scene, self._embree_path)
+        return tracer, Lights.of(scene, tracer.materials, None)
+
+    @property
+    def tracer(self) -> Tracer:
+        return self._building.result()[0]
+
+    @property
+    def lights(self) -> Lights:
+        return self._building.result()[1]
+
+    @property
+    def bakes_all_lamps(self) -> bool:
+        return not self.lights.bounce_only
+
+    def for_atlas(self, scene: Scene, settings: Settings) -> "Level":
+        """With the same tracer and lights, for a scene that differs only in its receivers and their pages."""
+        other = copy.copy(self)
+        other.scene, other.settings = scene, settings
+        return other
+
+    def change(self, scene: Scene, moved: bool) -> None:
+        """Take other lamps, and other places for the instances if they have `moved`. The layout stays."""
+        self._building = self.pool.executor.submit(self._build, scene, None if moved else self.tracer)
+        self.scene = scene
+        if moved:
+            self.atlas.surface = surface_of(scene, like=self.atlas.surface)
+            self.mapping = self.mapping._replace(surface=self.atlas.surface)
+            vars(self).pop("_far_mapping", None)
+
+    def lay_out(self, surface: Surface) -> bool:
+        """Returns whether the layout that the scene came with was kept."""
+        self.atlas, hollows, is_kept = plan_atlas(
+            self.pool, lambda: self.tracer, lambda: self.lights, self.scene, surface, self.settings
+        )
+        self.mapping = Mapping(self.atlas.surface, self.atlas.layout.charts.uvs, self.atlas.texel, hollows)
+        return is_kept
+
+    def solve(self, quality: Quality, other_starts: Records, share: float = 0) -> None:
+        """Solve the soft light of the atlas's texels, and the bounce light for some other POINTs."""
+        pool, tracer, scene, settings = self.pool, self.tracer, self.scene, self.settings
+        quality = quality.for_atlas(self.atlas.count)
+        names = light_groups(scene) if settings.light_groups else [None]
+        with pool.stage("Placing sites", 0.1 * share):
+            candidates, spacings = self.scatter(quality.candidates)
+            quality = quality.for_ray_cost(1 + _LEAF_RAY_COST * see_through_share(tracer, self.samples, candidates))
+            placed = place_sites(pool, tracer, self.samples, candidates, spacings, quality)
+            # A level that needs few sites is simple enough for few patches.
+            walks = int(quality.walks * np.clip(len(placed.points) / quality.most_sites, 1 / 3, 1))
+            starts = np.concatenate([self.scatter(walks)[0], other_starts])
+
+        def soft(bounce: Bounce, trees: list[LightTree], quality: Quality) -> SoftLight:
+            with pool.stage("Gathering light", 0.6 * share / (len(names) + settings.ao)):
+                return SoftLight(light_sites(pool, tracer, self.samples, bounce, trees, placed, quality), bounce)
+
+        groups, occlusion = {}, None
+        for name in names:
+            with pool.stage("Bouncing light", 0.3 * share / len(names)):
+                lights = self.lights if name is None else Lights.of(scene, tracer.materials, name)
+                bounce = solve_bounce(pool, tracer, self.samples, lights, starts, quality, settings.bounces)
+            groups[name] = lights, soft(bounce, lights.baked, quality)
+        if settings.ao:  # the light of a white sky that begins at that distance
+            # Its rays are short and cheap, and a map of greys hides no noise.
+            occlusion = soft(
+                Bounce.of_sky(np.ones_like(self.lights.sky), settings.ao_distance),
+                [],
+                quality._replace(site_noise=quality.site_noise / 3),
+            )
+        masks = [mask_trees(lamp) for lamp in masked_lamps(scene) if not scene.receivers[0].by_vertex]
+        glow = far_shares(tracer.materials, self.atlas.surface, self.atlas.layout.charts.label)
+        self.solution = Solution(quality, groups, occlusion, masks, glow, settings.directional)
+
+    def scatter(self, count: int) -> tuple[Records, Floats]:
+        """POINTs that are spread evenly over the atlas, and the distance from each to the next in the world."""
+        atlas = self.atlas
+        triangles = systematic_choice(atlas.areas, count)
+        spacings = atlas.texel[atlas.layout.charts.label[triangles]] * math.sqrt(atlas.areas.sum() / count)
+        return scatter_points(self.pool, self.tracer, atlas.surface, self.samples, triangles), spacings
+
+    def cover(self, page: int) -> Coverage:
+        return cover_page(
+            self.pool,
+            self.atlas.layout.charts,
+            self.atlas.triangles_on(page),
+            self.atlas.layout.sides[page],
+            Grid.of(self.settings),
+        )
+
+    def light_tile(self, texels: Records) -> LitTile:
+        def light(mapping: Mapping, texels: Records) -> LitTile:
+            tile = make_tile(self.tracer, mapping, self.samples, texels)
+            return bake_layers(self.tracer, mapping, self.samples, self.solution, tile)
+
+        lit, shares = light(self.mapping, texels), self.solution.far_shares[texels["chart"]]
+        if (glows := shares.any(1)).any():
+            far = light(self._far_mapping, texels[glows])
+            for span in self.solution.light_channels:
+                lit.values[glows, span] += shares[glows] * (far.values[:, span] - lit.values[glows, span])
+        return lit
+
+    @cached_property
+    def _far_mapping(self) -> Mapping:
+        surface = self.mapping.surface
+        return self.mapping._replace(
+            surface=surface._replace(is_back=~surface.is_back, face_normals=-surface.face_normals)
+        )
+
+    def light_at(self, points: Records, rays: int, sample_index: int) -> Floats:
+        """(points, 3): all the light at any POINTs, from their own rays."""
+        total, counts = np.zeros((len(points), 3), np.float32), np.full(len(points), rays)
+        for lights, soft in self.solution.groups.values():
+            total += soft_light(self.tracer, self.samples, soft.bounce, points, counts, sample_index)[:, 0]
+            total += direct_light(self.tracer, lights.baked, self.samples, points, rays, sample_index)[:, 0]
+        return total
+
+    def portable(self) -> dict[str, Any]:
+        """What another machine needs to light tiles, as plain data."""
+        return {name: getattr(self, name) for name in ("scene", "settings", "mapping", "solution")}
+
+    @staticmethod
+    def from_portable(data: dict[str, Any], embree_path: str) -> "Level":
+        level = Level(SerialPool(1), data["scene"], data["settings"], embree_path)
+        level.mapping, level.solution = data["mapping"], data["solution"]
+        return level

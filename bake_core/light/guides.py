@@ -1,0 +1,80 @@
+"""Guides: for each region, a small map of the directions that its light comes from.
+
+Neighbouring patches see nearly the same light, so together their rays find windows, doorways and sunlit floors.
+Every direction keeps a share of the rays, so a poor guide adds some noise but no bias.
+
+A map has rows of equal height along Z and columns of equal azimuth, so all its bins have one solid angle.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numeric.arrays import Floats, Ints
+from ..numeric.jit import helper
+from ..numeric.vectors import Vec3
+
+ROWS, COLUMNS = 16, 32
+BINS = ROWS * COLUMNS
+
+_LEAVES_PER_REGION = 16
+_NEXT_REGION = 0.1  # what the regions before and after it count for in a guide
+_BLUR = 0.3  # what the next row and the next column count for in a bin
+_EVEN_SHARE = 0.3  # every bin is taken to be brighter by this much of the region's mean radiance
+_PRIOR_RAYS = 0.5  # of the mean radiance, in each bin
+_CIRCLE_STEPS = 1 << 10
+
+
+class Guides(NamedTuple):
+    weights: Floats  # (regions, BINS) float32 expected radiance, relative
+    bins: Floats  # (4, BINS) float32: x, y and z of each bin's centre, and the sine of its radius
+    circle: Floats  # (_CIRCLE_STEPS + 1, 2) cosine and sine of the azimuth
+
+
+def map_directions(rows: Floats, columns: Floats) -> Floats:
+    """For places on the map, each from 0 to 1."""
+    z, azimuth = 2 * rows - 1, (2 * columns - 1) * np.pi
+    return np.stack([np.sqrt(1 - z * z) * np.cos(azimuth), np.sqrt(1 - z * z) * np.sin(azimuth), z], -1)
+
+
+@helper
+def map_direction(guides: Guides, row: float, column: float) -> Vec3:
+    step = min(int(column * _CIRCLE_STEPS), _CIRCLE_STEPS - 1)
+    low, high, part, z = guides.circle[step], guides.circle[step + 1], column * _CIRCLE_STEPS - step, 2 * row - 1
+    radius = math.sqrt(abs(1 - z * z))
+    return radius * (low[0] + part * (high[0] - low[0])), radius * (low[1] + part * (high[1] - low[1])), z
+
+
+@cache
+def even_guides() -> Guides:
+    rows, columns = np.indices((ROWS, COLUMNS)).reshape(2, -1)
+    centres = map_directions((rows + 0.5) / ROWS, (columns + 0.5) / COLUMNS)
+    corners = (map_directions((rows + up) / ROWS, columns / COLUMNS) for up in (0, 1))
+    radii = np.max([np.linalg.norm(corner - centres, axis=1) for corner in corners], axis=0)
+    circle = map_directions(np.full(_CIRCLE_STEPS + 1, 0.5), np.linspace(0, 1, _CIRCLE_STEPS + 1))[:, :2].copy()
+    return Guides(
+        np.ones((1, BINS), np.float32), np.ascontiguousarray(np.vstack([centres.T, radii]), np.float32), circle
+    )
+
+
+@helper
+def guide_of(guides: Guides, leaf: int) -> int:
+    return min(max(leaf, 0) // _LEAVES_PER_REGION, len(guides.weights) - 1)
+
+
+def regions_of(leaves: Ints) -> Ints:
+    return leaves // _LEAVES_PER_REGION
+
+
+def learned_guides(sums: Floats) -> Guides:
+    """From (2, regions, BINS) counts of rays and sums of their squared radiance, relative to that of their patches.
+
+    Noise is least when each direction is sampled by the root of its mean square.
+    """
+    sums = sums.reshape(2, -1, ROWS, COLUMNS)
+    for axis, share in ((1, _NEXT_REGION), (2, _BLUR), (3, _BLUR)):
+        sums = sums + np.float32(share) * (np.roll(sums, 1, axis) + np.roll(sums, -1, axis))
+    counts, squares = sums.reshape(2, -1, BINS) + np.float32(_PRIOR_RAYS)
+    return even_guides()._replace(weights=np.sqrt(squares / counts) + np.float32(_EVEN_SHARE))
