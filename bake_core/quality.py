@@ -18,6 +18,7 @@ class Quality(NamedTuple):
     light_nodes: int  # of the light tree, that a group of texels samples one by one
     direct_noise: float  # relative error that shadow rays aim for, before denoising
     most_shadow_rays: int  # for one texel and node
+    few_lamps_effort: int  # times the shadow rays, and the precision, where there are only a few lamps
 
     def for_ray_cost(self, cost: float) -> "Quality":
         """Among leaves a ray costs several times as much, and noise hardly shows."""
@@ -42,14 +43,17 @@ class Quality(NamedTuple):
 QUALITIES = {
     "draft": Quality(
         walks=20_000, rough_patch_rays=16, patch_rays=32, candidates=50_000, site_spacing=0.6, most_sites=15_000,
-        pilot_rays=16, site_noise=0.1, site_rays=1_000_000, light_nodes=12, direct_noise=0.1, most_shadow_rays=4,
+        pilot_rays=16, site_noise=0.1, site_rays=1_000_000, light_nodes=8, direct_noise=0.12, most_shadow_rays=4,
+        few_lamps_effort=1,
     ),
     "standard": Quality(
         walks=160_000, rough_patch_rays=16, patch_rays=40, candidates=350_000, site_spacing=0.16, most_sites=100_000,
         pilot_rays=16, site_noise=0.011, site_rays=22_000_000, light_nodes=24, direct_noise=0.02, most_shadow_rays=16,
+        few_lamps_effort=4,
     ),
     "high": Quality(
         walks=400_000, rough_patch_rays=32, patch_rays=128, candidates=800_000, site_spacing=0.12, most_sites=250_000,
         pilot_rays=64, site_noise=0.01, site_rays=100_000_000, light_nodes=32, direct_noise=0.007, most_shadow_rays=64,
+        few_lamps_effort=4,
     ),
 }  # fmt: skip

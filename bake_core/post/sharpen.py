@@ -7,7 +7,7 @@ from ..numeric.jit import kernel
 from ..numeric.vectors import TINY
 from .denoise import Links
 
-_AMOUNT = 1 / 8  # of the second difference: half the variance of a box, 1/12, and a tent, 1/6. More would show steps
+_AMOUNT = 1 / 12  # of the second difference: half the variance of the bilinear tent. More shows steps along edges
 _EDGE = 0.15  # relative second difference, below which it may be noise and is left alone
 
 

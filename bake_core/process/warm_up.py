@@ -6,7 +6,7 @@ import numpy as np
 from numba.core import event
 
 from ..pipeline import bake
-from ..scene import ALBEDO, COLORS, Instance, Lamp, MaterialBinding, Mesh, Receiver, Scene, Shape, Sky
+from ..scene import ALBEDO, COLORS, EMISSION, Instance, Lamp, MaterialBinding, Mesh, Receiver, Scene, Shape, Sky
 from ..settings import Settings
 
 
@@ -19,7 +19,7 @@ def _corner_of_a_room() -> Scene:
         MaterialBinding(np.zeros(3, np.int32), np.zeros((0, 3, 2), np.float32)),
         np.zeros((1, 1, COLORS, 3), np.float32),
     )
-    swatch[0, 0, ALBEDO] = 0.5
+    swatch[0, 0, ALBEDO], swatch[0, 0, EMISSION] = 0.5, 1e-6
     lamp = Lamp("", Shape.FACING_DISK, np.eye(4), np.ones(3))
     lamp.matrix[:3, 3] = 0.3, 0.3, 1e-3  # so near the floor that it makes virtual lights
     sky, links = Sky(np.zeros((1, 1, 3), np.float32)), np.array([[True, True], [False, False]])
@@ -41,4 +41,4 @@ def warm_up(embree_path: str, on_compile: Callable[[], None]) -> None:
             pass
 
     with event.install_listener("numba:compile", Listener()):
-        bake(_corner_of_a_room(), Settings(size=16, threads=1), embree_path)
+        bake(_corner_of_a_room(), Settings(quality="draft", size=16, threads=1), embree_path)

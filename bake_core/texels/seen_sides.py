@@ -79,7 +79,9 @@ def survey_charts(
             hits, directions = cast_around(tracer, samples, walkers, mix_bits(span.start + step), reach)
             if not step:
                 first_hits, falls = hits, (hits["instance"] < 0) & (directions[:, 2] < 0)
-            reached[going] |= (hits["instance"] < 0) | direct_light(tracer, local, samples, walkers, 1, 0).any((1, 2))
+            reached[going] |= hits["instance"] < 0
+            unlit = np.flatnonzero(~reached[going])
+            reached[going[unlit]] = direct_light(tracer, local, samples, walkers[unlit], 1, 0).any((1, 2))
             meets_front = (hits["instance"] >= 0) & ~hits["is_back"] & (hits["distance"] > _NARROW * scene.unit)
             in_room[going] |= on_front[going] & meets_front & (hits["distance"] > _ROOMY * scene.unit)
             outdoors[going] |= hits["instance"] < 0

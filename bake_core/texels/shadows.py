@@ -27,7 +27,7 @@ from .tile import Mapping, Tile, are_parted, is_covered, place_in_texel
 
 GROUP = 256
 _SPOTS = 64  # sample points in a texel
-_PROBES_PER_SHARE = 200  # a light of a twentieth of the total gets ten
+_PROBES = 4  # for a light whose share of the total is the noise allowed, and in proportion for others
 # These two are multiples of the noise allowed, and are compared with a light's share of the total.
 _EVEN = 0.4  # a light that varies less than this over a group is settled by its probes
 _FAINT = 4  # a light weaker than this gets rays at only some texels, and is blurred
@@ -35,8 +35,8 @@ _FAINT_BLUR = 3.0  # texels
 _CONTAGION = 0.25  # of a texel's variance, that its neighbours are suspected of
 _NARROW = 0.15  # radians: rays to a node within this run side by side
 _NODES_IN_FULL = 3  # more strong nodes than this share out their rays
-_FEW_LIGHTS_EFFORT = 4
 _BEAM_DOUBT = 4  # a beam's edge can fall between probes, so it is treated as this much stronger
+_EDGE = 0.4  # relative step between two texels
 _SUN_NODES = 6
 _ROUNDS = 8
 _BATCH = 512
@@ -94,6 +94,7 @@ class _Task(NamedTuple):
     tile: Tile
     tree: LightTree
     noise: float
+    fewest_rays: int  # for each texel and strong node
     most_rays: int
 
 
@@ -108,22 +109,43 @@ def shade_tile(
     moments: int,
 ) -> Floats:
     """(texels, moments, 3), denoised. `soft` is each texel's other luminance, beside which noise shows less."""
-    sharp, faint = np.zeros((2, len(soft), moments, 3), np.float32)
-    shaded = _Shaded(sharp, np.zeros(len(soft), np.float32), faint, np.zeros(len(soft), np.int64))
-    for tree in trees:
-        nodes = min(len(tree.lights), _SUN_NODES if tree.distant else quality.light_nodes)
-        scratch = _Scratch.of(nodes, _FEW_LIGHTS_EFFORT * quality.most_shadow_rays)
-        # Few lamps are cheap, and nothing else hides the noise in their wide penumbrae.
-        effort = _FEW_LIGHTS_EFFORT if not tree.distant and len(tree.lights) <= _NODES_IN_FULL else 1
-        task = _Task(
-            tracer, mapping, samples, tile, tree, quality.direct_noise / effort, quality.most_shadow_rays * effort
-        )
-        _shade(task, scratch, soft + np.abs(sharp[:, 0] @ LUMINANCE), shaded)
-    light = denoise(tile.links, sharp, shaded.variance) if shaded.variance.any() else sharp
-    if faint.any():
-        within = tile.links._replace(linked=tile.links.linked & (shaded.group[tile.links.previous] == shaded.group))
-        light += smooth(within, faint, 1 / _FAINT_BLUR)
-    return light
+
+    def shade(tile: Tile, soft: Floats, fewest_rays: int) -> _Shaded:
+        sharp, faint = np.zeros((2, len(soft), moments, 3), np.float32)
+        shaded = _Shaded(sharp, np.zeros(len(soft), np.float32), faint, np.zeros(len(soft), np.int64))
+        for tree in trees:
+            # Few lamps are cheap, and nothing else hides the noise in their wide penumbrae.
+            effort = quality.few_lamps_effort if not tree.distant and len(tree.lights) <= _NODES_IN_FULL else 1
+            task = _Task(
+                tracer,
+                mapping,
+                samples,
+                tile,
+                tree,
+                quality.direct_noise / effort,
+                fewest_rays,
+                quality.most_shadow_rays * effort,
+            )
+            scratch = _Scratch.of(
+                min(len(tree.lights), _SUN_NODES if tree.distant else quality.light_nodes), task.most_rays
+            )
+            _shade(task, scratch, soft + np.abs(sharp[:, 0] @ LUMINANCE), shaded)
+        return shaded
+
+    sharp, variance, faint, group = shade(tile, soft, 1)
+    previous, within = tile.links.previous, tile.links.linked & (group[tile.links.previous] == group)
+    # Neither of two groups notices a shadow's edge that runs between them.
+    brightness = np.abs(sharp[:, 0] @ LUMINANCE)
+    axis, after = np.nonzero(tile.links.linked & ~within)
+    pairs = np.stack([after, previous[axis, after]])
+    missed = np.unique(pairs[:, np.ptp(brightness[pairs], axis=0) > _EDGE * (brightness + soft)[pairs].max(0)])
+    missed = missed[variance[missed] < (quality.direct_noise * brightness[missed] / 2) ** 2 + 1e-30]
+    if len(missed):
+        again = shade(tile.apart(missed), soft[missed], quality.most_shadow_rays)
+        sharp[missed] = np.where(again.faint.any((1, 2), keepdims=True), sharp[missed], again.sharp)
+
+    light = denoise(tile.links, sharp, variance) if variance.any() else sharp
+    return light + smooth(Links(previous, within), faint, 1 / _FAINT_BLUR) if faint.any() else light
 
 
 @helper
@@ -298,6 +320,8 @@ def _want_more(task: _Task, most: int, known: Floats, tallies: Records) -> bool:
     any_more = False
     for member in range(len(tallies)):
         tally, allowed = tallies[member], (task.noise * known[member]) ** 2
+        if tally.wanted < task.fewest_rays:
+            tally.wanted, any_more = task.fewest_rays, True
         while tally.wanted < min(4 * tally.count, most) and tally.variance > allowed * tally.wanted * math.sqrt(
             tally.wanted
         ):
@@ -345,7 +369,7 @@ def _first_look(
         return False
     if task.tree.nodes[node].child < 0 and has_edges(task.tree.lights[~task.tree.nodes[node].child]):
         strongest *= _BEAM_DOUBT
-    share = (strongest * _PROBES_PER_SHARE + 1) / len(tallies)
+    share = (_PROBES * strongest / task.noise + 1) / len(tallies)
     share, is_probing = share if share < 0.5 else 1.0, share < 0.5
     while True:
         _choose(tallies, share, uniform(task.samples.key + start + node + is_probing))

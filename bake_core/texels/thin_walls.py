@@ -9,7 +9,7 @@ import numpy as np
 from ..numeric.arrays import Floats, Ints, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.pool import Pool
-from ..numeric.vectors import along, cross, length, load, luminance, sub, unit
+from ..numeric.vectors import along, cross, length, load, sub, unit
 from ..post.dilate import LIT
 from ..trace.queries import closest_hit, is_walled_off
 from ..trace.rays import POINT
@@ -39,6 +39,11 @@ def darken_thin_walls(
 
 
 @helper
+def _brightness(image: Floats, y: int, x: int) -> float:
+    return float(image[y, x, 0] + image[y, x, 1] + image[y, x, 2])
+
+
+@helper
 def _is_wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> bool:
     up = load(a.face_normal)
     start, end = along(load(a.origin), up, _HEIGHT * size), along(load(b.origin), load(b.face_normal), _HEIGHT * size)
@@ -64,10 +69,10 @@ def _find_leaks(
         for x in range(len(age)):
             if age[y, x] != LIT:
                 continue
-            darkest, found = luminance(load(image[y, x])) / _CONTRAST, False
+            darkest, found = _brightness(image, y, x) / _CONTRAST, False
             for ny in range(max(y - 1, 0), min(y + 2, len(age))):
                 for nx in range(max(x - 1, 0), min(x + 2, len(age))):
-                    if luminance(load(image[ny, nx])) >= darkest or age[ny, nx] != LIT or owner[ny, nx] != owner[y, x]:
+                    if _brightness(image, ny, nx) >= darkest or age[ny, nx] != LIT or owner[ny, nx] != owner[y, x]:
                         continue
                     for end in range(2):
                         texel.x, texel.y = (nx, ny) if end else (x, y)
@@ -75,7 +80,7 @@ def _find_leaks(
                             texel.triangles[quarter] = quarters[texel.y, texel.x, quarter]
                         place_in_texel(tracer, mapping, texel, 0.5, 0.5, points[end])
                     if _is_wall_between(tracer, points[0], points[1], np.float64(mapping.texel_sizes[owner[y, x]])):
-                        darkest, found = luminance(load(image[ny, nx])), True
+                        darkest, found = _brightness(image, ny, nx), True
                         pairs[count, 0], pairs[count, 1], pairs[count, 2], pairs[count, 3] = y, x, ny, nx
             count += found
     return count

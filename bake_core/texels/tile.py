@@ -9,7 +9,7 @@ import numpy as np
 
 from ..atlas.raster import nearest_weights
 from ..atlas.surface import Surface
-from ..numeric.arrays import Bools, Floats, Records
+from ..numeric.arrays import Bools, Floats, Ints, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.sampling import Samples
 from ..numeric.vectors import along, length, load, sub
@@ -40,6 +40,11 @@ class Tile(NamedTuple):
     near_walls: Bools  # it or a neighbour has a broken link
     examined: Bools  # it has a broken link, and so was tested for being buried
     buried: Bools  # of those examined
+
+    def apart(self, chosen: Ints) -> "Tile":
+        """Some of its texels, with no links."""
+        links = Links(np.tile(np.arange(len(chosen)), (2, 1)), np.zeros((2, len(chosen)), np.bool_))
+        return Tile(self.texels[chosen], self.anchors[chosen], links, *(flags[chosen] for flags in self[3:]))
 
 
 def make_tile(tracer: Tracer, mapping: Mapping, samples: Samples, texels: Records) -> Tile:
