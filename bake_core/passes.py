@@ -28,9 +28,10 @@ class Pass(NamedTuple):
 
 def shown_at(scene: Scene, lod: int) -> Scene:
     """With each thing at that level of detail, or at its last."""
-    hidden = {"casts_shadow": False, "bounces": False}
     instances = [
-        each if each.lod == lod or (each.lod < lod and each.last_lod) else each._replace(**hidden)
+        each
+        if each.lod == lod or (each.lod < lod and each.last_lod)
+        else each._replace(casts_shadow=False, bounces=False)
         for each in scene.instances
     ]
     return scene._replace(instances=instances)

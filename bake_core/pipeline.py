@@ -11,7 +11,7 @@ from .atlas.footprint import Grid
 from .errors import BakeError, Notice
 from .level import Level
 from .limits import check_memory
-from .numeric.arrays import Array, Bools, Floats, Records
+from .numeric.arrays import Bools, Floats, Ints, Records
 from .numeric.pool import Pool, Report
 from .outputs.probes import ProbeGrid
 from .outputs.vertices import vertex_colors
@@ -203,7 +203,7 @@ def _fit_vertices(level: Level, baked: _Baked, settings: Settings) -> list[Color
     # A texel that only looks buried, from the back faces around it, has light.
     hidden = baked.buried & (baked.values.sum(1) < 1e-3 * baked.values[baked.owned].mean() * 3)
 
-    def light_at(triangles: Array, weights: Array) -> tuple[Array, Array]:
+    def light_at(triangles: Ints, weights: Floats) -> tuple[Floats, Bools]:
         texels, shares = level.atlas.taps(np.repeat(triangles, weights.shape[1]), weights.reshape(-1, 3))
         light = np.einsum("pt,ptc->pc", shares, baked.values[texels])
         return light.reshape(weights.shape), ~hidden[texels].any(1).reshape(weights.shape[:2])

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .errors import Notice
-from .numeric.arrays import Array, Bools, Floats
+from .numeric.arrays import Bools, Floats, Ints
 
 # Names of a page's layers. Every page has the first.
 LIGHT, DIRECTION, OCCLUSION, SHADOWMASK = "light", "direction", "ao", "shadowmask"
@@ -12,8 +12,8 @@ GROUP_PREFIX, UNGROUPED = "group ", "(none)"
 
 
 class Page(NamedTuple):
-    layers: dict[str, Array]  # (side, side, 1, 3 or 4) float32, bottom row first
-    owned: Array  # (side, side) bool: in a chart or its padding
+    layers: dict[str, Floats]  # (side, side, 1, 3 or 4) float32, bottom row first
+    owned: Bools  # (side, side): in a chart or its padding
     backs: Bools  # (side, side) in a directional bake: its chart is for the backs of faces
 
 
@@ -21,7 +21,7 @@ class Mapped(NamedTuple):
     """One receiver's place in the atlas."""
 
     page: int
-    uvs: Array  # (corners, 2) float32
+    uvs: Floats  # (corners, 2) float32
     back_uvs: Floats | None  # the same for the backs of faces, if any has texels on both sides
     scale_offset: tuple[float, ...] = ()  # in the Existing layout, takes the artist's UVs to these
 
@@ -29,26 +29,26 @@ class Mapped(NamedTuple):
 class Division(NamedTuple):
     """A mesh cut into smaller triangles."""
 
-    corners: Array  # (triangles, 3) of the mesh's triangle that each lies in
-    weights: Array  # (triangles, 3, 3) of those corners, at each of its own
-    vertices: Array  # (triangles, 3) equal where triangles share a vertex
-    faces: Array  # (triangles,) the polygon that each lies in
+    corners: Ints  # (triangles, 3) of the mesh's triangle that each lies in
+    weights: Floats  # (triangles, 3, 3) of those corners, at each of its own
+    vertices: Ints  # (triangles, 3) equal where triangles share a vertex
+    faces: Ints  # (triangles,) the polygon that each lies in
 
 
 class Colored(NamedTuple):
     """One receiver's vertex lighting."""
 
-    colors: Array  # (corners, 3), of the division if there is one
+    colors: Floats  # (corners, 3), of the division if there is one
     division: Division | None
 
 
 class Probes(NamedTuple):
     """A grid in world space. Light for a unit normal is the sum of coefficients times the harmonics' basis."""
 
-    origin: Array  # (3,) of the first probe
+    origin: Floats  # (3,) of the first probe
     spacing: float
-    coefficients: Array  # (z, y, x, 9, 3)
-    valid: Array  # (z, y, x) bool; False for one inside a wall, which has its neighbours' light
+    coefficients: Floats  # (z, y, x, 9, 3)
+    valid: Bools  # (z, y, x); False for one inside a wall, which has its neighbours' light
 
 
 class Result(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .numeric.arrays import Array, Floats, Ints
+from .numeric.arrays import Bools, Floats, Ints
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
@@ -27,18 +27,18 @@ GRAZING = 4  # reflected in addition, of light that arrives along the surface
 class Mesh(NamedTuple):
     """Geometry in object space."""
 
-    positions: Array  # (vertices, 3) float32
-    corner_vertices: Array  # (corners,) int32
-    corner_normals: Array  # (corners, 3) float32 shading normals
-    triangles: Array  # (triangles, 3) int32 corners
-    faces: Array  # (triangles,) int32 polygon of each triangle, ascending
+    positions: Floats  # (vertices, 3) float32
+    corner_vertices: Ints  # (corners,) int32
+    corner_normals: Floats  # (corners, 3) float32 shading normals
+    triangles: Ints  # (triangles, 3) int32 corners
+    faces: Ints  # (triangles,) int32 polygon of each triangle, ascending
 
 
 class MaterialBinding(NamedTuple):
     """Where each triangle of a mesh finds its material in the swatches."""
 
-    swatch: Array  # (triangles,) int32
-    uvs: Array  # (triangles, 3, 2) float32, repeating outside 0..1; empty if all its swatches are one pixel
+    swatch: Ints  # (triangles,) int32
+    uvs: Floats  # (triangles, 3, 2) float32, repeating outside 0..1; empty if all its swatches are one pixel
 
 
 class Instance(NamedTuple):
@@ -47,7 +47,7 @@ class Instance(NamedTuple):
     name: str
     mesh: int
     binding: int
-    matrix: Array  # (4, 4) float64, object to world
+    matrix: Floats  # (4, 4) float64, object to world
     casts_shadow: bool = True
     bounces: bool = True  # seen by diffuse rays
     lights: int = EVERYTHING  # link set that its emission reaches
@@ -63,8 +63,8 @@ class Receiver(NamedTuple):
 
     instance: int
     scale: float = 1.0  # multiplies its texels per metre
-    faces: Array | None = None  # (polygons,) bool; None is all of them
-    uvs: Array | None = None  # (corners, 2) float32: the artist's own, or those of the layout to keep
+    faces: Bools | None = None  # (polygons,); None is all of them
+    uvs: Floats | None = None  # (corners, 2) float32: the artist's own, or those of the layout to keep
     page: int = 0  # in the layout to keep
     lies_on: int = -1  # for a viewport version of a mesh: the instance that renders in its place
     by_vertex: bool = False
@@ -97,8 +97,8 @@ class Profile(NamedTuple):
 class Lamp(NamedTuple):
     name: str
     shape: Shape
-    matrix: Array  # (4, 4) float64; it shines along -Z
-    color: Array  # (3,) colour times watts, or times irradiance for a sun
+    matrix: Floats  # (4, 4) float64; it shines along -Z
+    color: Floats  # (3,) colour times watts, or times irradiance for a sun
     radius: float = 0.0  # of a point or spot lamp
     half_angle: float = 0.0  # of a sun
     size: tuple[float, float] = (0.0, 0.0)  # an area lamp's full width and height
@@ -115,34 +115,34 @@ class Lamp(NamedTuple):
 class Sky(NamedTuple):
     """The world, as a smooth part that gather rays find, and bright peaks that are sampled like suns."""
 
-    radiance: Array  # (rows, columns, 3) float32; row 0 looks down, column 0 along -X, then anticlockwise
-    peak_directions: Array = np.zeros((0, 3))  # (peaks, 3) unit vectors
-    peak_irradiance: Array = np.zeros((0, 3))  # (peaks, 3)
-    peak_radii: Array = np.zeros(0)  # (peaks,) radians
+    radiance: Floats  # (rows, columns, 3) float32; row 0 looks down, column 0 along -X, then anticlockwise
+    peak_directions: Floats = np.zeros((0, 3))  # (peaks, 3) unit vectors
+    peak_irradiance: Floats = np.zeros((0, 3))  # (peaks, 3)
+    peak_radii: Floats = np.zeros(0)  # (peaks,) radians
     group: str = ""
 
 
 class Scene(NamedTuple):
     meshes: list[Mesh]
     bindings: list[MaterialBinding]
-    swatches: list[Array]  # each (height, width, COLORS, 3) float32
+    swatches: list[Floats]  # each (height, width, COLORS, 3) float32
     instances: list[Instance]
     receivers: list[Receiver]
     lamps: list[Lamp]
     sky: Sky
-    link_sets: Array  # (sets, instances + 1) bool; the last column is for points on no object
+    link_sets: Bools  # (sets, instances + 1); the last column is for points on no object
     kept_pages: tuple[int, ...] = ()  # sides of the pages of the layout to keep; empty for a new layout
     cameras: Floats = np.zeros((0, 3))  # (cameras, 3) positions
     focus: Floats = np.zeros((0, 4, 4))  # (volumes, 4, 4) from the cube -1..1 to each box where texels matter most
     unit: float = 1.0  # a metre, in the scene's units
 
 
-def transform(matrix: Array, positions: Array) -> Array:
+def transform(matrix: Floats, positions: Floats) -> Floats:
     """Apply a 4x4 matrix in float64."""
     return positions @ matrix[:3, :3].T + matrix[:3, 3]
 
 
-def recentred(scene: Scene) -> tuple[Scene, Array]:
+def recentred(scene: Scene) -> tuple[Scene, Floats]:
     """Move the receivers to the origin, where float32 is precise. Returns the scene and its old centre."""
     centres = []
     for receiver in scene.receivers:

@@ -6,7 +6,7 @@ import bpy
 import gpu
 import numpy as np
 
-from ..bake_core.numeric.arrays import Array
+from ..bake_core.numeric.arrays import Floats, Ints
 from ..bake_core.scene import ALBEDO, EMISSION, TRANSLUCENCY, TRANSMITTANCE, Mesh, transform
 from ..operators.materials.closures import (
     CLOSURES,
@@ -55,7 +55,7 @@ def paint_of(material: bpy.types.Material | None) -> Paint:
 
 
 def batches_of(
-    mesh: Mesh, matrix: Array, slots: Array, inputs: dict[str, Array | None]
+    mesh: Mesh, matrix: Floats, slots: Ints, inputs: dict[str, Floats | None]
 ) -> dict[int, gpu.types.GPUBatch]:
     """One for each material slot. `inputs` are the shader's `uv`, `light` and both lightmap UVs, by corner."""
     count = len(mesh.corner_vertices)
@@ -82,6 +82,6 @@ def batches_of(
     }
 
 
-def texture_of(pixels: Array) -> gpu.types.GPUTexture:
+def texture_of(pixels: Floats) -> gpu.types.GPUTexture:
     rgba = np.pad(pixels, ((0, 0), (0, 0), (0, 1)), constant_values=1).astype(np.float32, copy=False).ravel()
     return gpu.types.GPUTexture(pixels.shape[1::-1], format="RGBA16F", data=gpu.types.Buffer("FLOAT", len(rgba), rgba))

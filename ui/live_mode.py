@@ -8,7 +8,7 @@ import numpy as np
 from bpy.props import BoolProperty
 
 from ..bake_core.errors import BakeError
-from ..bake_core.numeric.arrays import Array
+from ..bake_core.numeric.arrays import Floats
 from ..operators.session.activity import activity, redraw
 from ..operators.session.live import Live
 
@@ -37,7 +37,7 @@ def restart() -> None:
     state.live, state.not_before = None, time.monotonic() + _SETTLE
 
 
-def _view() -> Array:
+def _view() -> Floats:
     """That of the largest 3D Viewport."""
     areas = [
         area for window in bpy.context.window_manager.windows for area in window.screen.areas if area.type == "VIEW_3D"

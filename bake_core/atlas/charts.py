@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, Bools, Floats, Ints, grouped, starts_of, sums_by, whole_spans
+from ..numeric.arrays import Bools, Floats, Ints, grouped, starts_of, sums_by, whole_spans
 from ..numeric.pool import Pool
 from .flatten import flatten
 from .half_edges import HalfEdges, half_edges_of
@@ -20,8 +20,8 @@ _RUN_TRIANGLES = 1 << 15
 class Charts(NamedTuple):
     """A receiver's charts are consecutive."""
 
-    label: Array  # (triangles,) int32 each triangle's chart
-    uvs: Array  # (triangles, 3, 2) float32; in metres from the chart's corner, until packing makes them texels
+    label: Ints  # (triangles,) int32 each triangle's chart
+    uvs: Floats  # (triangles, 3, 2) float32; in metres from the chart's corner, until packing makes them texels
     outline: Bools  # (triangles, 3) for each edge
     open_edges: Bools  # (triangles, 3) those of the outline that no other face shares
 
@@ -30,7 +30,7 @@ def _by_run(pool: Pool, surface: Surface, chart_run: Callable[[slice], Charts]) 
     parts = pool.map(chart_run, whole_spans(surface.triangle_offsets, _RUN_TRIANGLES), share=0.8)
     starts = starts_of([part.label.max() + 1 for part in parts])
     return Charts(
-        np.concatenate([part.label + first for part, first in zip(parts, starts, strict=False)], dtype=np.int32),
+        np.concatenate([part.label + offset for part, offset in zip(parts, starts, strict=False)], dtype=np.int32),
         np.concatenate([part.uvs for part in parts], dtype=np.float32),
         np.concatenate([part.outline for part in parts]),
         np.concatenate([part.open_edges for part in parts]),
@@ -41,7 +41,7 @@ def _charts(mesh: HalfEdges, labels: Ints, uvs: Floats) -> Charts:
     return Charts(labels, uvs, ~same_label(mesh.twins, labels).reshape(-1, 3), (mesh.twins == NO_TWIN).reshape(-1, 3))
 
 
-def dominant_axis_charts(pool: Pool, surface: Surface, texel: Array, longest: Array) -> Charts:
+def dominant_axis_charts(pool: Pool, surface: Surface, texel: Floats, longest: Floats) -> Charts:
     """Few charts, none overlapping itself. Each receiver has a `texel` size and a `longest` chart, in metres."""
 
     def chart_run(span: slice) -> Charts:
@@ -62,7 +62,7 @@ def face_charts(pool: Pool, surface: Surface) -> Charts:
     return _by_run(pool, surface, chart_run)
 
 
-def uv_islands(pool: Pool, surface: Surface, uvs: Array) -> Charts:
+def uv_islands(pool: Pool, surface: Surface, uvs: Floats) -> Charts:
     """The charts that the given (triangles, 3, 2) UVs already have."""
 
     def chart_run(span: slice) -> Charts:
@@ -73,7 +73,7 @@ def uv_islands(pool: Pool, surface: Surface, uvs: Array) -> Charts:
     return _by_run(pool, surface, chart_run)
 
 
-def _flatten_and_split(mesh: HalfEdges, labels: Array, longest: Array) -> Charts:
+def _flatten_and_split(mesh: HalfEdges, labels: Ints, longest: Floats) -> Charts:
     uvs = np.empty(len(mesh.twins), complex)
     unsettled = np.arange(len(labels))
     while True:
@@ -93,7 +93,7 @@ def _flatten_and_split(mesh: HalfEdges, labels: Array, longest: Array) -> Charts
         labels = connected(mesh.twins, same_label(mesh.twins, halves), mesh.faces)
 
 
-def _upper_half(mesh: HalfEdges, labels: Array, triangles: Array, uvs: Array) -> Array:
+def _upper_half(mesh: HalfEdges, labels: Ints, triangles: Ints, uvs: Floats) -> Bools:
     """For each of the triangles, whether its face is in the second half of its chart, along the chart's length."""
     faces, leader, face_of = np.unique(mesh.faces[triangles], return_index=True, return_inverse=True)
     sums = sums_by(face_of, np.column_stack([uvs.real.reshape(-1, 3)[triangles].mean(1), np.ones(len(triangles))]))

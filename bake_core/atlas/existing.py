@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import BakeError
-from ..numeric.arrays import Array, Floats
+from ..numeric.arrays import Floats
 from ..scene import Scene
 from .charts import Charts
 from .overlap import overlapping
@@ -22,12 +22,12 @@ def stored_uvs(scene: Scene, surface: Surface) -> Floats:
     )
 
 
-def uv_areas(uvs: Array) -> Array:
+def uv_areas(uvs: Floats) -> Floats:
     a, b = uvs[:, 1] - uvs[:, 0], uvs[:, 2] - uvs[:, 0]
     return np.abs(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / 2
 
 
-def scale_offset(surface: Surface, receiver: int, before: Array | None, after: Array) -> tuple[float, ...]:
+def scale_offset(surface: Surface, receiver: int, before: Floats | None, after: Floats) -> tuple[float, ...]:
     """The scale and offset that packing gave a receiver's (corners, 2) UVs."""
     assert before is not None
     corners = surface.corners[surface.triangle_offsets[receiver] : surface.triangle_offsets[receiver + 1]].ravel()

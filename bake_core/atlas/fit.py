@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, starts_of
+from ..numeric.arrays import Floats, Ints, starts_of
 from ..numeric.pool import Pool
 from .footprint import Footprints, Grid, Shapes, footprints_of
 from .pack import Placement, pack
@@ -21,8 +21,8 @@ class Sizing(NamedTuple):
     """Charts, and how many texels each gets."""
 
     shapes: Shapes
-    extents: Array  # (charts, 2) in the units of the shapes
-    weights: Array  # (charts, 2) texels per unit, at a density of 1
+    extents: Floats  # (charts, 2) in the units of the shapes
+    weights: Floats  # (charts, 2) texels per unit, at a density of 1
     grid: Grid
     rigid: bool = False  # no turning and no stretching
 
@@ -31,7 +31,7 @@ class Sizing(NamedTuple):
         shapes = Shapes(self.shapes.uvs[offsets[0] : offsets[-1]], offsets - offsets[0])
         return self._replace(shapes=shapes, extents=self.extents[start:stop], weights=self.weights[start:stop])
 
-    def texels(self, density: float, side: int) -> Array:
+    def texels(self, density: float, side: int) -> Floats:
         """Each chart's size in texels. One too long for the page is shrunk to fit."""
         room = side // self.grid.cell * self.grid.cell - 2 * self.grid.reach
         sizes = self.extents * self.weights * density
@@ -39,7 +39,7 @@ class Sizing(NamedTuple):
         whole = np.maximum(np.ceil(sizes - 1e-3), 1)
         return np.where(((whole < sizes * (1 + _SNAP)) | (whole <= _THIN)) & (not self.rigid), whole, sizes)
 
-    def footprints(self, pool: Pool, density: float, side: int) -> tuple[Array, Footprints]:
+    def footprints(self, pool: Pool, density: float, side: int) -> tuple[Floats, Footprints]:
         sizes = self.texels(density, side)
         scales = sizes / np.maximum(self.extents, 1e-12)
         return scales, footprints_of(pool, self.shapes, scales, sizes, self.grid)
@@ -47,12 +47,12 @@ class Sizing(NamedTuple):
 
 class Fit(NamedTuple):
     density: float
-    scales: Array  # (charts, 2) texels per unit
-    cells: Array  # (charts, 2) size of each footprint
+    scales: Floats  # (charts, 2) texels per unit
+    cells: Ints  # (charts, 2) size of each footprint
     placement: Placement
     used: float  # share of the page that the footprints would cover
 
-    def place(self, sizing: Sizing) -> Array:
+    def place(self, sizing: Sizing) -> Floats:
         """The shapes' UVs in texels of the page."""
         cell, turns = sizing.grid.cell, self.placement.turns
         width, height = (self.cells * cell).T
@@ -73,12 +73,12 @@ def fit_at(pool: Pool, sizing: Sizing, density: float, side: int) -> Fit:
     placement = (
         pack(footprints, cells, 1 if sizing.rigid else 4)
         if used <= 1
-        else Placement(np.zeros(0), np.zeros(0), _FIRST_GUESS / used - 1)
+        else Placement(np.zeros(0, int), np.zeros(0, int), _FIRST_GUESS / used - 1)
     )
     return Fit(density, scales, footprints.sizes, placement, used)
 
 
-def best_fit(pool: Pool, sizing: Sizing, areas: Array, side: int) -> Fit | None:
+def best_fit(pool: Pool, sizing: Sizing, areas: Floats, side: int) -> Fit | None:
     """The highest density at which all charts fit one page, or None if even their smallest size is too much."""
     coverage = np.minimum(areas / np.maximum(sizing.extents.prod(1), 1e-30), 1)
 
@@ -115,7 +115,7 @@ def best_fit(pool: Pool, sizing: Sizing, areas: Array, side: int) -> Fit | None:
 
 
 def fill_pages(
-    pool: Pool, sizing: Sizing, chart_offsets: Array, side: int, largest: int
+    pool: Pool, sizing: Sizing, chart_offsets: Ints, side: int, largest: int
 ) -> list[tuple[int, int, Fit | None]]:
     """Put whole receivers on pages at a density of 1: each page's first receiver, its side, and its fit.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Bools, Complexes, Floats, Ints
 from ..numeric.jit import helper, kernel
 from ..numeric.vectors import TINY, ZERO, along, cross, dot, length, load, sub, tangents, unit
 from .half_edges import HalfEdges
@@ -19,16 +19,16 @@ _TRIAL_TURNS = 48
 class _Scratch(NamedTuple):
     """Positions in the plane are complex numbers."""
 
-    rigid: Array  # (edges,) where each edge starts when its triangle is hinged out from a neighbour
-    unrolled: Array  # (edges,) the same, with one position for each vertex
-    first_use: Array  # (edges,) for each vertex, the edge that placed it
-    queue: Array  # (triangles,)
-    reached: Array  # (triangles,) bool
+    rigid: Complexes  # (edges,) where each edge starts when its triangle is hinged out from a neighbour
+    unrolled: Complexes  # (edges,) the same, with one position for each vertex
+    first_use: Ints  # (edges,) for each vertex, the edge that placed it
+    queue: Ints  # (triangles,)
+    reached: Bools  # (triangles,)
 
 
 def flatten(
-    mesh: HalfEdges, labels: Array, order: Array, offsets: Array, inner: Array, charts: Array, uvs: Array
-) -> Array:
+    mesh: HalfEdges, labels: Ints, order: Ints, offsets: Ints, inner: Bools, charts: Ints, uvs: Complexes
+) -> Bools:
     """Write the (edges,) complex `uvs` of the given charts, from 0 up on both axes. Returns which are folded."""
     edges = len(mesh.twins)
     scratch = _Scratch(
@@ -42,13 +42,13 @@ def flatten(
 
 
 @helper
-def signed_area(uvs: Array, triangle: int) -> float:
+def signed_area(uvs: Complexes, triangle: int) -> float:
     a, b = uvs[3 * triangle + 1] - uvs[3 * triangle], uvs[3 * triangle + 2] - uvs[3 * triangle]
     return (a.real * b.imag - a.imag * b.real) / 2
 
 
 @helper
-def _stretch(mesh: HalfEdges, triangles: Array, uvs: Array) -> float:
+def _stretch(mesh: HalfEdges, triangles: Ints, uvs: Complexes) -> float:
     """Mean relative change in edge length and area, or _FOLDED if a triangle is face down."""
     total, area = 0.0, TINY
     for triangle in triangles:
@@ -64,7 +64,7 @@ def _stretch(mesh: HalfEdges, triangles: Array, uvs: Array) -> float:
 
 
 @helper
-def _project(mesh: HalfEdges, triangles: Array, uvs: Array) -> None:
+def _project(mesh: HalfEdges, triangles: Ints, uvs: Complexes) -> None:
     normal = ZERO
     for triangle in triangles:
         normal = along(normal, load(mesh.normals[triangle]), np.float64(mesh.areas[triangle]))
@@ -77,7 +77,7 @@ def _project(mesh: HalfEdges, triangles: Array, uvs: Array) -> None:
 
 
 @helper
-def _hinge(mesh: HalfEdges, edge: int, start: complex, end: complex, rigid: Array) -> None:
+def _hinge(mesh: HalfEdges, edge: int, start: complex, end: complex, rigid: Complexes) -> None:
     """Place a triangle, undistorted, on the given ends of one of its edges."""
     second = next_edge(edge)
     base = sub(load(mesh.positions[second]), load(mesh.positions[edge]))
@@ -87,7 +87,7 @@ def _hinge(mesh: HalfEdges, edge: int, start: complex, end: complex, rigid: Arra
 
 
 @helper
-def _unroll(mesh: HalfEdges, labels: Array, triangles: Array, inner: Array, scratch: _Scratch) -> bool:
+def _unroll(mesh: HalfEdges, labels: Ints, triangles: Ints, inner: Bools, scratch: _Scratch) -> bool:
     """Exact for arches, cylinders and folded strips. False if some triangle could not be reached."""
     seed = triangles[len(triangles) // 2]
     width = length(sub(load(mesh.positions[3 * seed + 1]), load(mesh.positions[3 * seed])))
@@ -108,8 +108,8 @@ def _unroll(mesh: HalfEdges, labels: Array, triangles: Array, inner: Array, scra
 
 @kernel
 def _lay_flat(
-    mesh: HalfEdges, labels: Array, order: Array, offsets: Array, inner: Array, charts: Array,
-    scratch: _Scratch, uvs: Array, folded: Array,
+    mesh: HalfEdges, labels: Ints, order: Ints, offsets: Ints, inner: Bools, charts: Ints,
+    scratch: _Scratch, uvs: Complexes, folded: Bools,
 ) -> None:  # fmt: skip
     for chart in charts:
         triangles = order[offsets[chart] : offsets[chart + 1]]
@@ -126,7 +126,7 @@ def _lay_flat(
 
 
 @helper
-def _bounds(uvs: Array, edges: Array, turn: complex) -> tuple[complex, complex]:
+def _bounds(uvs: Complexes, edges: Ints, turn: complex) -> tuple[complex, complex]:
     """The low corner and the size of the box around the turned starts of some edges."""
     left, bottom, right, top = np.inf, np.inf, -np.inf, -np.inf
     for edge in edges:
@@ -137,7 +137,7 @@ def _bounds(uvs: Array, edges: Array, turn: complex) -> tuple[complex, complex]:
 
 
 @helper
-def _tightest_turn(uvs: Array, outline: Array) -> complex:
+def _tightest_turn(uvs: Complexes, outline: Ints) -> complex:
     """Try levelling the longest edge of each stretch of the outline, and the chord across that stretch."""
     best, least, step = 1 + 0j, np.inf, len(outline) // _TRIAL_TURNS + 1
     for start in range(0, len(outline), step):
@@ -155,7 +155,7 @@ def _tightest_turn(uvs: Array, outline: Array) -> complex:
 
 @kernel
 def _turn_tight(
-    areas: Array, order: Array, offsets: Array, inner: Array, charts: Array, outline: Array, uvs: Array
+    areas: Floats, order: Ints, offsets: Ints, inner: Bools, charts: Ints, outline: Ints, uvs: Complexes
 ) -> None:
     """Turn each chart to its tightest rectangle, lying down, and give it its true area."""
     for chart in charts:

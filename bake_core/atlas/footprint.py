@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, starts_of, whole_spans
+from ..numeric.arrays import Floats, Ints, starts_of, whole_spans
 from ..numeric.jit import kernel
 from ..numeric.pool import Pool
 from ..settings import Settings
@@ -28,24 +28,24 @@ class Grid(NamedTuple):
         """How far a footprint extends past its chart. A chart's edge then lies on texel centres."""
         return self.padding - 0.5
 
-    def cells(self, extents: Array) -> Array:
+    def cells(self, extents: Floats) -> Ints:
         return np.ceil((extents + 2 * self.reach - SLACK) / self.cell).astype(np.int64)
 
 
 class Shapes(NamedTuple):
     """Some charts, ready to be rasterised at any scale."""
 
-    uvs: Array  # (triangles, 3, 2) float32, chart by chart, from each chart's corner
-    offsets: Array  # (charts + 1,)
+    uvs: Floats  # (triangles, 3, 2) float32, chart by chart, from each chart's corner
+    offsets: Ints  # (charts + 1,)
 
 
 class Footprints(NamedTuple):
-    sizes: Array  # (charts, 2) width and height in cells
-    offsets: Array  # (charts + 1,) into `cells`
-    cells: Array  # uint8, row by row
+    sizes: Ints  # (charts, 2) width and height in cells
+    offsets: Ints  # (charts + 1,) into `cells`
+    cells: Ints  # uint8, row by row
 
 
-def footprints_of(pool: Pool, shapes: Shapes, scales: Array, extents: Array, grid: Grid) -> Footprints:
+def footprints_of(pool: Pool, shapes: Shapes, scales: Floats, extents: Floats, grid: Grid) -> Footprints:
     """`scales` takes each chart's two axes to texels, and `extents` is its size after that."""
     sizes = grid.cells(extents)
     offsets = starts_of(sizes[:, 0] * sizes[:, 1])
@@ -64,10 +64,10 @@ def _rasterise(
     shapes: Shapes,
     start: int,
     stop: int,
-    scales: Array,
+    scales: Floats,
     reach: float,
     cell: float,
-    placed: Array,
+    placed: Floats,
     footprints: Footprints,
 ) -> None:
     for chart in range(start, stop):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import BakeError, Notice
 from ..limits import LARGEST_PAGE, MOST_PAGES, MOST_TEXELS
-from ..numeric.arrays import Array, Floats, grouped
+from ..numeric.arrays import Floats, Ints, grouped
 from ..numeric.pool import Pool
 from ..scene import Scene
 from ..settings import Settings
@@ -22,7 +22,7 @@ _USUAL_FILL = 0.7
 
 class Layout(NamedTuple):
     charts: Charts  # with UVs in texels
-    page: Array  # (receivers,)
+    page: Ints  # (receivers,)
     sides: list[int]  # of each page
     notices: list[Notice]
 
@@ -79,13 +79,13 @@ def pack_charts(
     return _packed(pool, surface, charts, label, sizing, names, settings, fixed_density)
 
 
-def receiver_of(surface: Surface, label: Array) -> Array:
+def receiver_of(surface: Surface, label: Ints) -> Ints:
     receivers = np.empty(label.max() + 1, np.int64)
     receivers[label] = surface.receiver
     return receivers
 
 
-def _sizing(charts: Charts, label: Array, weights: Array, settings: Settings) -> Sizing:
+def _sizing(charts: Charts, label: Ints, weights: Floats, settings: Settings) -> Sizing:
     order, offsets = grouped(label)
     uvs = charts.uvs.take(order, axis=0)
     extents = np.maximum.reduceat(uvs.reshape(-1, 2), 3 * offsets[:-1]).astype(np.float64)
@@ -98,7 +98,7 @@ def _sizing(charts: Charts, label: Array, weights: Array, settings: Settings) ->
 
 
 def _packed(
-    pool: Pool, surface: Surface, charts: Charts, label: Array, sizing: Sizing, names: list[str],
+    pool: Pool, surface: Surface, charts: Charts, label: Ints, sizing: Sizing, names: list[str],
     settings: Settings, fixed_density: bool,
 ) -> Layout:  # fmt: skip
     """Pack the shapes that `label` groups the triangles into."""

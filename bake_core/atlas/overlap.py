@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Bools, Complexes, Floats, Ints
 from ..numeric.jit import helper, kernel
 from .flatten import signed_area
 from .topology import next_edge
@@ -10,7 +10,7 @@ from .topology import next_edge
 _TOLERANCE = 1e-6  # of the chart's width
 
 
-def overlapping(uvs: Array, labels: Array, suspects: Array, triangles: Array) -> Array:
+def overlapping(uvs: Complexes, labels: Ints, suspects: Bools, triangles: Ints) -> Bools:
     """For each label, whether two of its `triangles` overlap, one of them a suspect. `uvs` is (edges,) complex.
 
     Where no triangle is face down, an overlap always involves the outline, so only that need be suspected.
@@ -32,7 +32,7 @@ def overlapping(uvs: Array, labels: Array, suspects: Array, triangles: Array) ->
 
 
 @helper
-def _has_separating_edge(uvs: Array, a: int, b: int, tolerance: float) -> bool:
+def _has_separating_edge(uvs: Complexes, a: int, b: int, tolerance: float) -> bool:
     area = signed_area(uvs, a)
     for edge in range(3 * a, 3 * a + 3):
         side, deepest = uvs[next_edge(edge)] - uvs[edge], -np.inf
@@ -47,8 +47,8 @@ def _has_separating_edge(uvs: Array, a: int, b: int, tolerance: float) -> bool:
 
 @kernel
 def _sweep(
-    uvs: Array, labels: Array, triangles: Array, lefts: Array, rights: Array, next_suspect: Array,
-    widths: Array, found: Array,
+    uvs: Complexes, labels: Ints, triangles: Ints, lefts: Floats, rights: Floats, next_suspect: Ints,
+    widths: Floats, found: Bools,
 ) -> None:  # fmt: skip
     for place in range(len(triangles)):
         a, is_suspect = triangles[place], next_suspect[place] == place

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Ints
 from ..numeric.jit import helper, kernel
 from ..numeric.sampling import mix_bits
 from .footprint import Footprints
@@ -21,16 +21,16 @@ _CLASSES_PER_DOUBLING = 3  # charts of like size share what was learned about th
 
 
 class Placement(NamedTuple):
-    corners: Array  # (charts, 2) in cells
-    turns: Array  # (charts,) quarter turns anticlockwise
+    corners: Ints  # (charts, 2) in cells
+    turns: Ints  # (charts,) quarter turns anticlockwise
     spare: float  # share of the page left above the charts, or minus the share of their area that did not fit
 
 
 class _Page(NamedTuple):
-    free: Array  # (side, words) uint64, a bit for each cell
-    lowest: Array  # for each kind of size and coverage, the row below which such a chart found no room
-    cells: Array  # (cells, 2) of the chart being placed
-    fits: Array  # a row's worth of bits
+    free: Ints  # (side, words) uint64, a bit for each cell
+    lowest: Ints  # for each kind of size and coverage, the row below which such a chart found no room
+    cells: Ints  # (cells, 2) of the chart being placed
+    fits: Ints  # a row's worth of bits
 
 
 def pack(footprints: Footprints, side: int, most_turns: int) -> Placement:
@@ -59,7 +59,7 @@ def pack(footprints: Footprints, side: int, most_turns: int) -> Placement:
     return Placement(corners, turns, 1 - (corners[:, 1] + np.where(turns % 2, *sizes.T)).max() / side)
 
 
-def _place_rectangles(sizes: Array, charts: Array, side: int, corners: Array) -> None:
+def _place_rectangles(sizes: Ints, charts: Ints, side: int, corners: Ints) -> None:
     """Each chart takes the lowest free leaf that holds it, and splits what is left of that leaf in two."""
     leaves = [(0, 0, side, side)]
     for chart, (width, height) in zip(charts.tolist(), sizes[charts].tolist(), strict=True):
@@ -73,7 +73,7 @@ def _place_rectangles(sizes: Array, charts: Array, side: int, corners: Array) ->
 
 
 @helper
-def _list_cells(footprints: Footprints, chart: int, cells: Array) -> int:
+def _list_cells(footprints: Footprints, chart: int, cells: Ints) -> int:
     """List a footprint's cells in a scattered order, so that a bad place fails after a few of them."""
     width, height, count = footprints.sizes[chart, 0], footprints.sizes[chart, 1], 0
     for y in range(height):
@@ -87,14 +87,14 @@ def _list_cells(footprints: Footprints, chart: int, cells: Array) -> int:
 
 
 @helper
-def _turn_cells(cells: Array, height: int) -> None:
+def _turn_cells(cells: Ints, height: int) -> None:
     """A quarter turn anticlockwise."""
     for index in range(len(cells)):
         cells[index, 0], cells[index, 1] = height - 1 - cells[index, 1], cells[index, 0]
 
 
 @helper
-def _fits_in_row(free: Array, cells: Array, y: int, fits: Array) -> bool:
+def _fits_in_row(free: Ints, cells: Ints, y: int, fits: Ints) -> bool:
     """Try every x at once: `fits` gets a bit for each. Past the page's right edge nothing is free."""
     for word in range(len(fits)):
         fits[word] = ~np.uint64(0)
@@ -116,7 +116,7 @@ def _fits_in_row(free: Array, cells: Array, y: int, fits: Array) -> bool:
 
 
 @helper
-def _lowest_bit(words: Array) -> int:
+def _lowest_bit(words: Ints) -> int:
     place = 0
     while not words[place >> 6] >> np.uint64(place & 63) & np.uint64(1):
         place += 1 if words[place >> 6] else _WORD
@@ -125,7 +125,7 @@ def _lowest_bit(words: Array) -> int:
 
 @kernel
 def _place_footprints(
-    footprints: Footprints, order: Array, kinds: Array, most_turns: int, page: _Page, corners: Array, turns: Array
+    footprints: Footprints, order: Ints, kinds: Ints, most_turns: int, page: _Page, corners: Ints, turns: Ints
 ) -> None:
     side = len(page.free)
     for chart in order:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numeric.arrays import Array, Floats, starts_of
+from ..numeric.arrays import Array, Floats, Ints, starts_of
 from .existing import uv_areas
 from .layout import Layout
 from .surface import Surface
@@ -20,7 +20,7 @@ class Atlas:
         self.count = int(self._offsets[-1])
         self._page = layout.page[surface.receiver]
 
-    def triangles_on(self, page: int) -> Array:
+    def triangles_on(self, page: int) -> Ints:
         return np.flatnonzero((self._page == page) & (self.surface.areas > 0))
 
     def view(self, values: Array, page: int) -> Array:
@@ -28,7 +28,7 @@ class Atlas:
         side = self.layout.sides[page]
         return values[self._offsets[page] : self._offsets[page + 1]].reshape(side, side, *values.shape[1:])
 
-    def taps(self, triangles: Array, weights: Array) -> tuple[Array, Array]:
+    def taps(self, triangles: Ints, weights: Floats) -> tuple[Ints, Floats]:
         """The (points, 4) texels that bilinear filtering reads at barycentric weights, and their shares."""
         page = self._page[triangles]
         side = np.array(self.layout.sides)[page, None]

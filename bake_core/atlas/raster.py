@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Floats
 from ..numeric.jit import helper
 
 # A triangle must reach this far into a cell to touch it. It is above float32's error in the largest page.
@@ -19,13 +19,13 @@ def cell_range(low: float, high: float, reach: float, size: float) -> tuple[int,
 
 
 @helper
-def row_range(triangle: Array, reach: float, size: float) -> tuple[int, int]:
+def row_range(triangle: Floats, reach: float, size: float) -> tuple[int, int]:
     a, b, c = np.float64(triangle[0, 1]), np.float64(triangle[1, 1]), np.float64(triangle[2, 1])
     return cell_range(min(a, min(b, c)), max(a, max(b, c)), reach, size)
 
 
 @helper
-def column_range(triangle: Array, row: int, reach: float, size: float) -> tuple[int, int]:
+def column_range(triangle: Floats, row: int, reach: float, size: float) -> tuple[int, int]:
     """The cells of one row that the triangle touches, once it is widened by `reach` along both axes."""
     bottom, top = row * size - reach, (row + 1) * size + reach
     left, right = np.inf, -np.inf
@@ -43,7 +43,7 @@ def column_range(triangle: Array, row: int, reach: float, size: float) -> tuple[
 
 
 @helper
-def barycentrics(triangle: Array, x: float, y: float) -> tuple[float, float, float]:
+def barycentrics(triangle: Floats, x: float, y: float) -> tuple[float, float, float]:
     """The weights of the triangle's corners at a point; all equal if it has no area."""
     ax, ay, bx, by = triangle[0, 0] - x, triangle[0, 1] - y, triangle[1, 0] - x, triangle[1, 1] - y
     cx, cy = triangle[2, 0] - x, triangle[2, 1] - y
@@ -53,7 +53,7 @@ def barycentrics(triangle: Array, x: float, y: float) -> tuple[float, float, flo
 
 
 @helper
-def nearest_weights(triangle: Array, x: float, y: float) -> tuple[float, float, float]:
+def nearest_weights(triangle: Floats, x: float, y: float) -> tuple[float, float, float]:
     """The weights of the triangle's nearest point to the given one."""
     weights = barycentrics(triangle, x, y)
     if weights[0] >= 0 and weights[1] >= 0 and weights[2] >= 0:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..numeric.arrays import Array, grouped, sums_by
+from ..numeric.arrays import Bools, Floats, Ints, Records, grouped, sums_by
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.vectors import Vec3, add, clamp, dot, facing, length, load, store, sub, unit
 from ..trace.rays import VECTOR
@@ -32,7 +32,7 @@ _REGION = np.dtype(
 )
 
 
-def segment(mesh: HalfEdges, shading: Array, texel: Array) -> Array:
+def segment(mesh: HalfEdges, shading: Floats, texel: Floats) -> Ints:
     """Each triangle's chart. `shading` is the normal at each edge's start, `texel` each triangle's texel size."""
     face_normals = sums_by(mesh.faces, mesh.normals * mesh.areas[:, None])
     joined = np.empty(len(mesh.twins), np.bool_)
@@ -49,7 +49,7 @@ def segment(mesh: HalfEdges, shading: Array, texel: Array) -> Array:
 
 
 @kernel
-def _mark_joined(mesh: HalfEdges, face_normals: Array, shading: Array, joined: Array) -> None:
+def _mark_joined(mesh: HalfEdges, face_normals: Floats, shading: Floats, joined: Bools) -> None:
     for edge in range(len(joined)):
         twin = mesh.twins[edge]
         joined[edge] = (
@@ -65,7 +65,7 @@ def _angle(a: Vec3, b: Vec3) -> float:
 
 
 @helper
-def _cone(mesh: HalfEdges, triangles: Array, axis: Vec3) -> float:
+def _cone(mesh: HalfEdges, triangles: Ints, axis: Vec3) -> float:
     least = 1.0
     for triangle in triangles:
         if mesh.areas[triangle] > 0:
@@ -74,7 +74,7 @@ def _cone(mesh: HalfEdges, triangles: Array, axis: Vec3) -> float:
 
 
 @kernel
-def _describe(mesh: HalfEdges, order: Array, offsets: Array, regions: Array) -> None:
+def _describe(mesh: HalfEdges, order: Ints, offsets: Ints, regions: Records) -> None:
     for index in range(len(regions)):
         region, triangles = regions[index], order[offsets[index] : offsets[index + 1]]
         for axis in range(3):
@@ -89,7 +89,7 @@ def _describe(mesh: HalfEdges, order: Array, offsets: Array, regions: Array) -> 
         region.cone, region.next = _cone(mesh, triangles, unit(load(region.normal))), index
 
 
-def _neighbours(mesh: HalfEdges, labels: Array, regions: Array) -> Array:
+def _neighbours(mesh: HalfEdges, labels: Ints, regions: Records) -> Ints:
     """(pairs, 2) regions that touch, those with the flattest and longest borders first."""
     own, other = np.repeat(labels, 3), labels[mesh.twins // 3]
     edges = np.flatnonzero((mesh.twins != NO_TWIN) & (own < other))
@@ -108,7 +108,7 @@ def _is_small(region: Record) -> bool:
 
 
 @kernel
-def _merge(mesh: HalfEdges, order: Array, offsets: Array, pairs: Array, regions: Array, parents: Array) -> None:
+def _merge(mesh: HalfEdges, order: Ints, offsets: Ints, pairs: Ints, regions: Records, parents: Ints) -> None:
     for pair in range(len(pairs)):
         a, b = root_of(parents, pairs[pair, 0]), root_of(parents, pairs[pair, 1])
         if regions[a].area < regions[b].area:

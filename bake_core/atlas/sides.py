@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numeric.arrays import Ints, Records, starts_of
-from ..numeric.jit import helper
+from ..numeric.jit import helper, wide_int
 from ..scene import BACK, BOTH
 from ..trace.rays import Hit
 from .charts import Charts
@@ -41,7 +41,7 @@ def triangle_hit(index: TriangleIndex, hit: Hit) -> int:
     """The one for the side that was hit, or -1."""
     row = index.offsets[hit.instance, 0] + hit.triangle
     found = hit.instance >= 0 and row < index.offsets[hit.instance, 1]
-    return np.int64(index.triangles[row, int(hit.is_back)]) if found else -1
+    return wide_int(index.triangles[row, int(hit.is_back)]) if found else -1
 
 
 def with_sides(surface: Surface, charts: Charts, sides: Ints) -> tuple[Surface, Charts, Ints]:
@@ -62,5 +62,5 @@ def with_sides(surface: Surface, charts: Charts, sides: Ints) -> tuple[Surface, 
         face_normals=turned(surface.face_normals, is_back),
         triangle_offsets=starts_of(np.bincount(surface.receiver)),
     )
-    sided = Charts(label.astype(np.int32), *(field.take(taken, axis=0) for field in charts[1:]))
+    sided = Charts._make([label.astype(np.int32), *(field.take(taken, axis=0) for field in charts[1:])])
     return surface, sided, np.repeat(np.arange(count), 1 + doubled)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, Bools, Floats, starts_of
+from ..numeric.arrays import Array, Bools, Floats, Ints, starts_of
 from ..numeric.jit import helper, kernel
 from ..numeric.vectors import Vec3, cross, length, load, scale, store, sub
 from ..scene import Receiver, Scene, transform
@@ -13,21 +13,21 @@ from ..scene import Receiver, Scene, transform
 class Surface(NamedTuple):
     """Triangles are wound so that their fronts face out. Those of a face, and of a receiver, are consecutive."""
 
-    positions: Array  # (vertices, 3) float32
-    normals: Array  # (corners, 3) float32 shading normals
-    vertices: Array  # (triangles, 3) int32
-    corners: Array  # (triangles, 3) int32
-    face: Array  # (triangles,) int32, counting up from 0
-    receiver: Array  # (triangles,) int32
-    source: Array  # (triangles,) int32 its number in its own mesh
-    face_normals: Array  # (triangles, 3) float32, zero where there is no area
-    areas: Array  # (triangles,) float32
-    triangle_offsets: Array  # (receivers + 1,)
-    corner_offsets: Array  # (receivers + 1,)
-    instance: Array  # (receivers,)
-    lies_on: Array  # (receivers,)
+    positions: Floats  # (vertices, 3) float32
+    normals: Floats  # (corners, 3) float32 shading normals
+    vertices: Ints  # (triangles, 3) int32
+    corners: Ints  # (triangles, 3) int32
+    face: Ints  # (triangles,) int32, counting up from 0
+    receiver: Ints  # (triangles,) int32
+    source: Ints  # (triangles,) int32 its number in its own mesh
+    face_normals: Floats  # (triangles, 3) float32, zero where there is no area
+    areas: Floats  # (triangles,) float32
+    triangle_offsets: Ints  # (receivers + 1,)
+    corner_offsets: Ints  # (receivers + 1,)
+    instance: Ints  # (receivers,)
+    lies_on: Ints  # (receivers,)
     is_back: Bools  # (triangles,) it stands for its face's back: its face normal is turned, but not its shading normals
-    mirrored: Array  # (receivers,) bool: its triangles' corners are in reverse order
+    mirrored: Bools  # (receivers,): its triangles' corners are in reverse order
 
 
 def surface_of(scene: Scene, like: Surface | None = None) -> Surface:
@@ -67,7 +67,7 @@ def turned(vectors: Floats, chosen: Bools) -> Floats:
     return np.where(chosen[:, None], -vectors, vectors)
 
 
-def _place(scene: Scene, receiver: Receiver, kept: Array | None) -> tuple[Array, ...]:
+def _place(scene: Scene, receiver: Receiver, kept: Ints | None) -> tuple[Array, ...]:
     instance = scene.instances[receiver.instance]
     mesh, linear = scene.meshes[instance.mesh], instance.matrix[:3, :3]
     positions = transform(instance.matrix, mesh.positions).astype(np.float32)
@@ -90,7 +90,7 @@ def _place(scene: Scene, receiver: Receiver, kept: Array | None) -> tuple[Array,
 
 
 @kernel
-def _measure(positions: Array, vertices: Array, face_normals: Array, areas: Array, normals: Array) -> None:
+def _measure(positions: Floats, vertices: Ints, face_normals: Floats, areas: Floats, normals: Floats) -> None:
     for index in range(len(vertices)):
         a, b, c = corner_values(positions, vertices[index])
         product = cross(sub(b, a), sub(c, a))
@@ -102,5 +102,5 @@ def _measure(positions: Array, vertices: Array, face_normals: Array, areas: Arra
 
 
 @helper
-def corner_values(values: Array, indices: Array) -> tuple[Vec3, Vec3, Vec3]:
+def corner_values(values: Array, indices: Ints) -> tuple[Vec3, Vec3, Vec3]:
     return load(values[indices[0]]), load(values[indices[1]]), load(values[indices[2]])

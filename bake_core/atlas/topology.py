@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Bools, Floats, Ints
 from ..numeric.jit import helper, kernel
 from ..numeric.sampling import mix_bits
 
@@ -14,11 +14,11 @@ def next_edge(edge: int) -> int:
     return edge - 2 if edge % 3 == 2 else edge + 1
 
 
-def _hash_table(count: int) -> Array:
+def _hash_table(count: int) -> Ints:
     return np.full(1 << (2 * count).bit_length(), -1, np.int32)
 
 
-def weld(owners: Array, coordinates: Array) -> Array:
+def weld(owners: Ints, coordinates: Floats) -> Ints:
     """Number rows so that those with one owner and equal coordinates match: imported meshes have split vertices."""
     keys = np.column_stack([owners.astype(np.int32), (coordinates + np.float32(0)).view(np.int32)])  # -0 + 0 is 0
     numbers = np.empty(len(keys), np.int32)
@@ -27,7 +27,7 @@ def weld(owners: Array, coordinates: Array) -> Array:
 
 
 @kernel
-def _number_rows(keys: Array, table: Array, numbers: Array) -> None:
+def _number_rows(keys: Ints, table: Ints, numbers: Ints) -> None:
     for row in range(len(keys)):
         slot = 0
         for key in keys[row]:
@@ -40,14 +40,14 @@ def _number_rows(keys: Array, table: Array, numbers: Array) -> None:
 
 
 @helper
-def _same_row(keys: Array, a: int, b: int) -> bool:
+def _same_row(keys: Ints, a: int, b: int) -> bool:
     differences = 0
     for column in range(keys.shape[1]):
         differences |= keys[a, column] ^ keys[b, column]
     return differences == 0
 
 
-def twin_edges(vertices: Array, normals: Array) -> Array:
+def twin_edges(vertices: Ints, normals: Floats) -> Ints:
     """For each edge, the one that runs the other way, or NO_TWIN. `vertices` has each edge's welded start."""
     twins = np.full(len(vertices), NO_TWIN, np.int32)
     _pair_edges(vertices, normals, _hash_table(len(vertices)), twins)
@@ -55,7 +55,7 @@ def twin_edges(vertices: Array, normals: Array) -> Array:
 
 
 @kernel
-def _pair_edges(vertices: Array, normals: Array, table: Array, twins: Array) -> None:
+def _pair_edges(vertices: Ints, normals: Floats, table: Ints, twins: Ints) -> None:
     for edge in range(len(vertices)):
         start, end = vertices[edge], vertices[next_edge(edge)]
         slot = mix_bits(mix_bits(min(start, end)) + max(start, end)) & (len(table) - 1)
@@ -73,7 +73,7 @@ def _pair_edges(vertices: Array, normals: Array, table: Array, twins: Array) -> 
 
 
 @helper
-def root_of(parents: Array, item: int) -> int:
+def root_of(parents: Ints, item: int) -> int:
     while parents[item] != item:
         parents[item] = parents[parents[item]]
         item = int(parents[item])
@@ -81,13 +81,13 @@ def root_of(parents: Array, item: int) -> int:
 
 
 @helper
-def _unite(parents: Array, a: int, b: int) -> None:
+def _unite(parents: Ints, a: int, b: int) -> None:
     a, b = root_of(parents, a), root_of(parents, b)
     parents[max(a, b)] = min(a, b)
 
 
 @kernel
-def _join(twins: Array, joined: Array, faces: Array, parents: Array) -> None:
+def _join(twins: Ints, joined: Bools, faces: Ints, parents: Ints) -> None:
     for edge in range(len(twins)):
         if joined[edge] and twins[edge] > edge:
             _unite(parents, edge // 3, twins[edge] // 3)
@@ -98,18 +98,18 @@ def _join(twins: Array, joined: Array, faces: Array, parents: Array) -> None:
         parents[triangle] = root_of(parents, triangle)
 
 
-def renumbered(roots: Array) -> Array:
+def renumbered(roots: Ints) -> Ints:
     """Labels from 0 up for items that name their group by one of its members."""
     return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1)[roots]
 
 
-def connected(twins: Array, joined: Array, faces: Array) -> Array:
+def connected(twins: Ints, joined: Bools, faces: Ints) -> Ints:
     """Label the groups of triangles that `joined` edges connect. A face is never divided."""
     parents = np.arange(len(faces), dtype=np.int32)
     _join(twins, joined, faces, parents)
     return renumbered(parents)
 
 
-def same_label(twins: Array, labels: Array) -> Array:
+def same_label(twins: Ints, labels: Ints) -> Bools:
     """For each edge, whether the triangle across it has the same label."""
     return (twins != NO_TWIN) & (labels[twins // 3] == np.repeat(labels, 3))

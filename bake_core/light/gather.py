@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numeric.arrays import Floats, Ints, Records
-from ..numeric.jit import helper, kernel
+from ..numeric.jit import helper, kernel, wide_int
 from ..numeric.memory import array_at, stack_memory
 from ..numeric.sampling import GOLDEN, PLASTIC, fraction, uniform
 from ..numeric.vectors import TINY, ZERO, Vec3, along, dot, load, luminance, mul, scale, store, sub
@@ -142,7 +142,7 @@ def cast_fan(
 def _find_emitters(tracer: Tracer, emitters: Emitters, trusted: float, fan: Records) -> None:
     total, on_patches, lost = TINY, TINY, 0.0
     for ray in fan:
-        patch = np.int64(ray.leaf)
+        patch = wide_int(ray.leaf)
         if patch != NO_LEAF:
             is_dim = luminance(load(emitters.radiance[SKY_CELLS + patch])) < trusted
             if not (is_dim and emitters.patches.table[patch].following == NO_PATCH):

@@ -4,7 +4,7 @@ Row 0 is irradiance / pi. A directional bake has three more, the X, Y and Z of i
 the normal tilts. The slope lies in the tangent plane.
 """
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Floats
 from ..numeric.jit import helper
 from ..numeric.vectors import Vec3, along, dot, load, store
 
@@ -14,7 +14,7 @@ _LOWEST_COSINE = 0.05  # light from the horizon has an unbounded slope for its s
 
 
 @helper
-def add_light(moments: Array, color: Vec3, direction: Vec3, normal: Vec3) -> None:
+def add_light(moments: Floats, color: Vec3, direction: Vec3, normal: Vec3) -> None:
     """Add light that arrives from a direction. `color` already includes the cosine at the receiver."""
     store(moments[0], along(load(moments[0]), color, 1.0))
     if len(moments) == DIRECTIONAL:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numeric.arrays import Bools, Floats, Ints, Records
-from ..numeric.jit import helper, kernel
+from ..numeric.jit import helper, kernel, wide_int
 from ..numeric.sampling import MORTON_BITS, Cube, morton_code
 from ..numeric.vectors import Vec3, facing, load
 
@@ -55,7 +55,7 @@ def find_leaf(octree: Octree, position: Vec3, normal: Vec3) -> int:
     while node > 0:
         shift -= 3
         node = octree.children[np.uint32(node), np.uint32(key >> shift & 7)]
-    return ~np.int64(node)
+    return ~wide_int(node)
 
 
 def build_octree(cube: Cube, keys: Ints, should_split: SplitRule) -> tuple[Octree, Leaves]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numeric.arrays import Bools, Floats, Ints, Records, spans
-from ..numeric.jit import Record, helper, kernel
+from ..numeric.jit import Record, helper, kernel, wide_int
 from ..numeric.pool import Pool
 from ..numeric.sampling import Cube, on_circle
 from ..numeric.vectors import ZERO, Vec3, along, around, dot, load, sub, unit
@@ -96,5 +96,5 @@ def find_patch(tracer: Tracer, patches: Patches, leaf: int, position: Vec3) -> i
         row = patches.table[patch]
         if _is_on_clear_disk(row, position) or not is_walled_off(tracer, position, load(row.lookout)):
             break
-        patch = np.int64(row.following)
+        patch = wide_int(row.following)
     return patch

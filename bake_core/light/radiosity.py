@@ -195,7 +195,7 @@ class _Radiosity:
 
         grid = measure_patches(self._pool, self._tracer, self._patches, self._sizes, chosen, self._samples.key)
         found, areas = np.flatnonzero(grid.weight), grid.weight.reshape(len(chosen), -1, 1)
-        reflected = np.zeros((len(grid.weight), 3), np.float32)
+        reflected: Floats = np.zeros((len(grid.weight), 3), np.float32)
         reflected[found] = self._reflected(grid.take(found))
         reflected, measured = reflected.reshape(len(chosen), -1, 3), areas.any((1, 2))
         self._source[chosen[measured]] = (areas * reflected).sum(1)[measured] / areas.sum(1)[measured]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Floats, Ints
 from ..scene import LUMINANCE, Sky
 
 _SMOOTH_ROWS = 128
@@ -23,22 +23,22 @@ _PEAK_SHARE = 1 / 24  # of the light of all peaks, that one may hold
 class Window(NamedTuple):
     """Some cells of a grid."""
 
-    rows: Array
-    columns: Array
+    rows: Ints
+    columns: Ints
     grid: int  # its rows
 
 
-def directions(rows: Array, columns: Array, grid: int) -> Array:
+def directions(rows: Floats, columns: Floats, grid: int) -> Floats:
     # Short of the poles, so that no cell has two corners in one place.
     polar, azimuth = np.clip(rows * np.pi / grid, 1e-5, np.pi - 1e-5), (columns / grid - 1) * np.pi
     return np.stack([np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), -np.cos(polar)], -1)
 
 
-def _solid_angles(rows: Array, grid: int) -> Array:
+def _solid_angles(rows: Ints, grid: int) -> Floats:
     return (np.cos(rows * np.pi / grid) - np.cos((rows + 1) * np.pi / grid)) * np.pi / grid
 
 
-def split_sky(look: Callable[[Window, int], Array], grid: int) -> Sky:
+def split_sky(look: Callable[[Window, int], Floats], grid: int) -> Sky:
     """`look` returns (cells, side, side, 3) pixels of radiance for the cells of a window."""
     side = grid // _WINDOW_ROWS
     window_rows, window_columns = np.indices((_WINDOW_ROWS, 2 * _WINDOW_ROWS)).reshape(2, -1)
@@ -49,7 +49,7 @@ def split_sky(look: Callable[[Window, int], Array], grid: int) -> Sky:
     for _ in range(3):
         cap = _PEAK * float(weights @ np.clip(brightness, 0, cap).sum(1)) + 1e-20
 
-    def excess(colors: Array) -> Array:
+    def excess(colors: Floats) -> Floats:
         return colors * (1 - cap / np.maximum(colors @ LUMINANCE, cap))[..., None]
 
     suns = brightness > max(_SUN * cap, np.partition(brightness.ravel(), -_MOST_CLOSER)[-_MOST_CLOSER])
@@ -70,14 +70,14 @@ def split_sky(look: Callable[[Window, int], Array], grid: int) -> Sky:
     return Sky(smooth, *_merged_peaks(*(np.concatenate(field) for field in zip(*pixels, strict=True))))
 
 
-def _lit_pixels(rows: Array, columns: Array, grid: int, radiance: Array) -> tuple[Array, Array, Array, Array]:
+def _lit_pixels(rows: Ints, columns: Ints, grid: int, radiance: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Their centres on a grid of one row, their irradiance and their solid angles."""
     lit = radiance @ LUMINANCE > 0
     sizes = _solid_angles(rows[lit], grid)
     return (rows[lit] + 0.5) / grid, (columns[lit] + 0.5) / grid, radiance[lit] * sizes[:, None], sizes
 
 
-def _merged_peaks(rows: Array, columns: Array, irradiance: Array, sizes: Array) -> tuple[Array, Array, Array]:
+def _merged_peaks(rows: Floats, columns: Floats, irradiance: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:
     """Merge pixels within the cells of a quadtree, which is finest where they are brightest."""
     power = irradiance @ LUMINANCE
     label, left, count = np.zeros(len(power), np.int64), np.arange(len(power)), 0
@@ -89,7 +89,7 @@ def _merged_peaks(rows: Array, columns: Array, irradiance: Array, sizes: Array) 
         left = left[np.bincount(cell, power[left])[cell] > _PEAK_SHARE * power.sum()]
     label = np.unique(label, return_inverse=True)[1]
 
-    def total(values: Array) -> Array:
+    def total(values: Floats) -> Floats:
         return np.stack([np.bincount(label, column) for column in values.T], 1)
 
     powers = np.bincount(label, power)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..numeric.arrays import Array, Floats, Records
+from ..numeric.arrays import Floats, Ints, Records
 from ..numeric.sampling import triangle_pieces
 from ..scene import EMISSION, Instance, Lamp, Scene, Shape, Sky, transform
 from ..trace.materials import Materials, colors_at
@@ -17,7 +17,7 @@ _PIECE_PIXELS = 6  # a textured emitter is cut into pieces about this many swatc
 _PIECES = 1 << 13  # at most, for one instance
 
 
-def _emitting_triangles(scene: Scene) -> dict[int, Array]:
+def _emitting_triangles(scene: Scene) -> dict[int, Ints]:
     """For each instance that has any."""
     emissive = np.array([swatch[:, :, EMISSION].any() for swatch in scene.swatches])
     by_binding = [np.flatnonzero(emissive[binding.swatch]) for binding in scene.bindings] if emissive.any() else []
@@ -57,14 +57,14 @@ def lamp_trees(lamps: list[Lamp], *others: Records) -> list[LightTree]:
     return [tree._replace(profiles=profiles) for tree in light_trees(np.concatenate([_lamp_lights(lamps), *others]))]
 
 
-def _lamp_lights(lamps: list[Lamp]) -> Array:
+def _lamp_lights(lamps: list[Lamp]) -> Records:
     """Their profiles are numbered as `profiles_of` stacks them."""
     lights, numbers = np.array([_lamp_light(lamp) for lamp in lamps], SOURCE), list(distinct_profiles(lamps))
     lights["profile"] = [numbers.index(id(lamp.profile)) if lamp.profile else NO_PROFILE for lamp in lamps]
     return _shining(lights)
 
 
-def _shining(lights: Array) -> Array:
+def _shining(lights: Records) -> Records:
     return lights[lights["color"].any(1) & np.isfinite(lights["color"] + lights["centre"]).all(1)]
 
 
@@ -105,7 +105,7 @@ def _sky_lights(sky: Sky) -> Records:
     return lights
 
 
-def _mesh_lights(scene: Scene, materials: Materials, index: int, triangles: Array) -> Array:
+def _mesh_lights(scene: Scene, materials: Materials, index: int, triangles: Ints) -> Records:
     """One light for each piece of each emitting triangle, with that piece's mean colour."""
     instance = scene.instances[index]
     mesh, binding = scene.meshes[instance.mesh], scene.bindings[instance.binding]

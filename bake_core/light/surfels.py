@@ -53,7 +53,7 @@ class Surfels(NamedTuple):
         return points
 
     def take(self, chosen: Ints) -> "Surfels":
-        return Surfels(*(field.take(chosen, axis=0) for field in self))
+        return Surfels._make(field.take(chosen, axis=0) for field in self)
 
 
 def _joined(parts: list[Surfels]) -> Surfels:

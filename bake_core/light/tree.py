@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, Records
+from ..numeric.arrays import Floats, Ints, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.sampling import Cube, morton_codes
 from ..numeric.vectors import TINY, ZERO, Vec3, add, along, clamp, dot, length, load, scale, store, sub
@@ -31,8 +31,8 @@ _CUT_BIAS = 0.1  # lights side by side may still differ in their shadows, as if 
 
 
 class LightTree(NamedTuple):
-    lights: Array  # SOURCE
-    nodes: Array  # NODE, the root first
+    lights: Records  # SOURCE
+    nodes: Records  # NODE, the root first
     distant: bool  # of suns, whose positions are directions
     mask: int  # of the faces that shadow it
     profiles: Profiles = profiles_of([])
@@ -70,7 +70,7 @@ def _leaves(lights: Records) -> Records:
     return leaves
 
 
-def _build(lights: Array, distant: bool, mask: int) -> LightTree:
+def _build(lights: Records, distant: bool, mask: int) -> LightTree:
     leaves = _leaves(lights)
     codes = morton_codes(Cube.holding(leaves["centre"]), leaves["centre"])
     order = np.argsort(codes, kind="stable")
@@ -80,7 +80,7 @@ def _build(lights: Array, distant: bool, mask: int) -> LightTree:
 
 
 @helper
-def _split_point(codes: Array, first: int, last: int) -> int:
+def _split_point(codes: Ints, first: int, last: int) -> int:
     """The last index of the lower half, where the highest differing bit changes."""
     if codes[first] == codes[last]:
         return (first + last) // 2
@@ -95,7 +95,7 @@ def _split_point(codes: Array, first: int, last: int) -> int:
 
 
 @kernel
-def _link_nodes(codes: Array, leaves: Array, ranges: Array, nodes: Array) -> None:
+def _link_nodes(codes: Ints, leaves: Records, ranges: Ints, nodes: Records) -> None:
     ranges[0, 1], count = len(codes) - 1, 1
     for index in range(len(nodes)):
         first, last = ranges[index, 0], ranges[index, 1]
@@ -151,7 +151,7 @@ def _prominence(node: Record, centre: Vec3, radius: float) -> float:
 
 
 @helper
-def choose_cut(nodes: Array, centre: Vec3, radius: float, cut: Array, scores: Array) -> int:
+def choose_cut(nodes: Records, centre: Vec3, radius: float, cut: Ints, scores: Floats) -> int:
     """Fill `cut` with nodes that hold each light once, finest near a sphere, strongest first. Returns their count."""
     cut[0], scores[0], count = 0, _prominence(nodes[0], centre, radius), 1
     while count < len(cut):
@@ -176,7 +176,7 @@ def choose_cut(nodes: Array, centre: Vec3, radius: float, cut: Array, scores: Ar
 
 
 @helper
-def pick_light(nodes: Array, index: int, origin: Vec3, normal: Vec3, u: float) -> tuple[int, float]:
+def pick_light(nodes: Records, index: int, origin: Vec3, normal: Vec3, u: float) -> tuple[int, float]:
     """One light under a node, and the chance that it was picked with, which is 0 if none can shine here."""
     chance, child = 1.0, nodes[index].child
     while child >= 0:

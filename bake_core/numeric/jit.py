@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import cfunc, config, njit, types
 from numba.extending import register_jitable
 from numba.misc.appdirs import AppDirs
@@ -19,6 +20,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # One element of a structured array.
 Record = Any
+
+# Widens an integer in a kernel, so that what it is passed to is compiled for one type only.
+wide_int = cast(Callable[[Any], int], np.int64)
 
 # Infinities and NaNs keep their meaning, since input may hold them.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz", "afn"}}
@@ -43,7 +47,6 @@ def callback(function: Callable[[int], None]) -> Any:
 def use_own_cache() -> None:
     """Call before any kernel is defined. Numba misses edits to a helper in another file, so the cache's folder is
     named after all that kernels are built from."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    compiled = b"".join(text for text in sources if b"jit import" in text or b"IntEnum" in text)
+    compiled = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     base = os.environ.get("NUMBA_CACHE_DIR") or AppDirs("lumel", appauthor=False).user_cache_dir
     config.CACHE_DIR = str(Path(base, hashlib.sha256(compiled).hexdigest()[:16]))

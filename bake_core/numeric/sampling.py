@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Floats, Ints
+from .arrays import Floats, Ints
 from .jit import helper, kernel
 from .vectors import Vec3, around, load, scale, sub
 
@@ -33,7 +33,7 @@ class Samples(NamedTuple):
     key: int  # for the white noise that goes with them
 
 
-def _owen_scramble(values: Array, random: np.random.Generator) -> Array:
+def _owen_scramble(values: Ints, random: np.random.Generator) -> Ints:
     """Flip each bit or not, by a coin that depends on all the bits above it."""
     flips = np.zeros(1, np.int64)
     for _ in range(TABLE_BITS):
@@ -41,7 +41,7 @@ def _owen_scramble(values: Array, random: np.random.Generator) -> Array:
     return values ^ flips[values]
 
 
-def _sobol(random: np.random.Generator) -> tuple[Array, Array]:
+def _sobol(random: np.random.Generator) -> tuple[Ints, Ints]:
     """The first two Sobol dimensions as integers, shuffled and scrambled."""
     x = y = np.zeros(1, np.int64)
     column = TABLE_SIZE >> 1
@@ -119,7 +119,7 @@ def systematic_choice(shares: Floats, count: int) -> Ints:
     return np.repeat(np.arange(len(shares)), np.diff(ends, prepend=0))
 
 
-def triangle_pieces(cuts: int) -> Array:
+def triangle_pieces(cuts: int) -> Floats:
     """(cuts^2, 3 corners, 3) barycentric coordinates of a triangle's equal pieces."""
     cells = [(i, j) for i in range(cuts) for j in range(cuts - i)]
     upright = [[(i, j), (i + 1, j), (i, j + 1)] for i, j in cells]
@@ -135,7 +135,7 @@ class Cube(NamedTuple):
     side: float
 
     @staticmethod
-    def holding(positions: Array) -> "Cube":
+    def holding(positions: Floats) -> "Cube":
         low, high = np.array([(axis.min(), axis.max()) for axis in positions.T], np.float64).T
         side = float((high - low).max()) + 1e-6
         # The odd margins keep the cell boundaries off walls at round coordinates.
@@ -161,12 +161,12 @@ def morton_code(cube: Cube, position: Vec3) -> int:
 
 
 @kernel
-def _morton_codes(cube: Cube, positions: Array, codes: Array) -> None:
+def _morton_codes(cube: Cube, positions: Floats, codes: Ints) -> None:
     for index in range(len(codes)):
         codes[index] = morton_code(cube, load(positions[index]))
 
 
-def morton_codes(cube: Cube, positions: Array) -> Array:
+def morton_codes(cube: Cube, positions: Floats) -> Ints:
     codes = np.empty(len(positions), np.int64)
     _morton_codes(cube, np.ascontiguousarray(positions, np.float32), codes)
     return codes

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import BakeError
 from ..limits import MOST_PROBES
-from ..numeric.arrays import Array, Bools, Floats, Records, spans
+from ..numeric.arrays import Bools, Floats, Ints, Records, spans
 from ..numeric.harmonics import basis, even_directions
 from ..numeric.pool import Pool
 from ..numeric.sampling import samples
@@ -26,7 +26,7 @@ _CHUNK = 128
 class ProbeGrid:
     """Probes at the centres of cells that cover the given positions."""
 
-    def __init__(self, tracer: Tracer, hollows: Hollows, positions: Array, spacing: float) -> None:
+    def __init__(self, tracer: Tracer, hollows: Hollows, positions: Floats, spacing: float) -> None:
         low, high = positions.min(0).astype(np.float64), positions.max(0).astype(np.float64)
         high[2] = max(high[2], low[2] + spacing)  # over a flat floor, not in it
         counts = np.maximum(np.ceil((high - low) / spacing - 1e-3), 1)
@@ -49,7 +49,7 @@ class ProbeGrid:
         buried = buried_points(tracer, hollows, samples(0), points, np.zeros(len(points)))
         return buried.reshape(-1, len(_AXES)).mean(1) < _INSIDE
 
-    def points(self, probes: Array, normals: Floats = _NORMALS) -> Array:
+    def points(self, probes: Ints, normals: Floats = _NORMALS) -> Records:
         """One for each normal of each probe."""
         points = np.zeros((len(probes), len(normals)), POINT)
         points["origin"], points["instance"] = self.positions[probes, None], -1
@@ -60,7 +60,7 @@ class ProbeGrid:
         """Those of about that many probes in the open."""
         return self.points(np.flatnonzero(self.valid)[:: self.valid.size // count + 1])
 
-    def lit(self, pool: Pool, light_at: Callable[[Records, int, int], Floats], shift: Array) -> Probes:
+    def lit(self, pool: Pool, light_at: Callable[[Records, int, int], Floats], shift: Floats) -> Probes:
         valid, fit = np.flatnonzero(self.valid), np.linalg.pinv(basis(_NORMALS))
         rays = 1 << int(np.clip(np.log2(_RAYS_IN_ALL / (len(_NORMALS) * len(valid) + 1)), 3, 8))
         coefficients = np.zeros((len(self.valid), 9, 3), np.float32)
@@ -75,7 +75,7 @@ class ProbeGrid:
         return Probes(self.origin + shift, self.spacing, _filled(coefficients.reshape(*self.shape, 9, 3), known), known)
 
 
-def _filled(values: Array, known: Array) -> Array:
+def _filled(values: Floats, known: Bools) -> Floats:
     """Give probes in walls the mean of their known neighbours, so that plain interpolation shows no dark spots."""
     while known.any() and not known.all():
         total, count = np.zeros_like(values), np.zeros(known.shape, np.float32)

@@ -8,14 +8,14 @@ import numpy as np
 from ..atlas.existing import uv_areas
 from ..atlas.surface import Surface
 from ..atlas.topology import weld
-from ..numeric.arrays import Array, spans, sums_by
+from ..numeric.arrays import Bools, Floats, Ints, spans, sums_by
 from ..numeric.pool import Pool
 from ..numeric.sampling import triangle_pieces
 from ..result import Colored, Division
 from ..scene import LUMINANCE, Scene
 
 # For triangles and (triangles, points, 3) barycentric weights: the light there, and whether it can be seen.
-LightAt = Callable[[Array, Array], tuple[Array, Array]]
+LightAt = Callable[[Ints, Floats], tuple[Floats, Bools]]
 
 _TOLERANCE = 0.015  # relative error that is not worth a vertex
 _SMALLEST = 6  # texels in a triangle that is divided
@@ -28,19 +28,19 @@ _CHUNK = 1 << 12
 class _Mesh(NamedTuple):
     """Triangles that each lie within one of the surface's."""
 
-    source: Array  # (triangles,)
-    weights: Array  # (triangles, 3, 3) of the source's corners, at each of its own
-    vertices: Array  # (triangles, 3) welded
-    values: Array  # (triangles, 3, 3) colours at its corners that fit its light best
-    seen: Array  # (triangles,) share that is not buried
-    error: Array  # (triangles,) of that fit, relative; NaN until it is measured
+    source: Ints  # (triangles,)
+    weights: Floats  # (triangles, 3, 3) of the source's corners, at each of its own
+    vertices: Ints  # (triangles, 3) welded
+    values: Floats  # (triangles, 3, 3) colours at its corners that fit its light best
+    seen: Floats  # (triangles,) share that is not buried
+    error: Floats  # (triangles,) of that fit, relative; NaN until it is measured
 
-    def take(self, chosen: Array) -> "_Mesh":
-        return _Mesh(*(field[chosen] for field in self))
+    def take(self, chosen: Ints) -> "_Mesh":
+        return _Mesh._make(field[chosen] for field in self)
 
 
 def vertex_colors(
-    pool: Pool, scene: Scene, surface: Surface, texels: Array, light_at: LightAt, budget: int
+    pool: Pool, scene: Scene, surface: Surface, texels: Floats, light_at: LightAt, budget: int
 ) -> list[Colored]:
     """`texels` is each triangle's area in the lightmap. At most `budget` vertices are added."""
     count = len(surface.areas)
@@ -66,8 +66,8 @@ def vertex_colors(
         budget -= added
 
 
-def _fit(pool: Pool, mesh: _Mesh, sizes: Array, light_at: LightAt) -> None:
-    def fit(chosen: Array, pattern: Array) -> None:
+def _fit(pool: Pool, mesh: _Mesh, sizes: Floats, light_at: LightAt) -> None:
+    def fit(chosen: Ints, pattern: Floats) -> None:
         light, visible = light_at(mesh.source[chosen], pattern @ mesh.weights[chosen])
         mesh.seen[chosen] = visible.mean(1)
         mean = (light * visible[..., None]).sum(1, keepdims=True) / np.maximum(visible.sum(1), 1)[:, None, None]
@@ -88,17 +88,17 @@ def _fit(pool: Pool, mesh: _Mesh, sizes: Array, light_at: LightAt) -> None:
     )
 
 
-def _edge_keys(vertices: Array) -> Array:
+def _edge_keys(vertices: Ints) -> Ints:
     ends = np.roll(vertices, -1, 1)
     return np.minimum(vertices, ends) << 32 | np.maximum(vertices, ends)
 
 
-def _edge_lengths(surface: Surface, mesh: _Mesh) -> Array:
+def _edge_lengths(surface: Surface, mesh: _Mesh) -> Floats:
     corners = mesh.weights @ surface.positions[surface.vertices[mesh.source]]
     return np.linalg.norm(np.roll(corners, -1, 1) - corners, axis=2)
 
 
-def _divide(surface: Surface, mesh: _Mesh, worst: Array) -> tuple[_Mesh, int]:
+def _divide(surface: Surface, mesh: _Mesh, worst: Ints) -> tuple[_Mesh, int]:
     """Halve the longest edge of the given triangles, in every triangle that has it, so that no crack opens."""
     chosen = mesh.take(worst)
     cuts = np.unique(_edge_keys(chosen.vertices)[np.arange(len(worst)), _edge_lengths(surface, chosen).argmax(1)])
@@ -120,7 +120,7 @@ def _divide(surface: Surface, mesh: _Mesh, worst: Array) -> tuple[_Mesh, int]:
         mesh = _Mesh(*(np.concatenate(field) for field in zip(mesh.take(~split), *halves, strict=True)))
 
 
-def _colored(scene: Scene, surface: Surface, mesh: _Mesh, sizes: Array) -> list[Colored]:
+def _colored(scene: Scene, surface: Surface, mesh: _Mesh, sizes: Floats) -> list[Colored]:
     """Corners that share a vertex and a normal take the light of the visible surface around them."""
     normals = mesh.weights @ surface.normals[surface.corners[mesh.source]]
     wedge = weld(mesh.vertices.ravel(), np.rint(16 * normals).reshape(-1, 3).astype(np.float32))

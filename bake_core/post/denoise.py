@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, Bools, Floats, Ints
+from ..numeric.arrays import Bools, Floats, Ints
 from ..numeric.jit import helper, kernel
 from ..scene import LUMINANCE
 
@@ -23,7 +23,9 @@ class Links(NamedTuple):
     linked: Bools  # (2, texels) it has that neighbour, with no wall between
 
 
-def smooth(links: Links, values: Array, cost: Array | float, weight: Array | float = 1.0) -> Floats:
+def smooth(
+    links: Links, values: Floats | Bools, cost: Floats | Bools | float, weight: Floats | Bools | float = 1.0
+) -> Floats:
     """Average (texels, ...) values. A neighbour counts exp(-cost) times as much for each link on the way to it."""
     sums = np.empty((len(values), values[0].size + 1), np.float32)
     sums[:, :-1], sums[:, -1] = values.reshape(len(values), -1), 1
@@ -35,7 +37,7 @@ def smooth(links: Links, values: Array, cost: Array | float, weight: Array | flo
 
 
 @kernel
-def _sweep(previous: Array, keep: Array, sums: Array, before: Array) -> None:
+def _sweep(previous: Ints, keep: Floats, sums: Floats, before: Floats) -> None:
     count, channels = sums.shape
     for axis in range(2):
         for index in range(count):
@@ -53,7 +55,7 @@ def _sweep(previous: Array, keep: Array, sums: Array, before: Array) -> None:
             sums[index, channel] *= inverse
 
 
-def _fitted(links: Links, light: Array, cost: Array) -> Array:
+def _fitted(links: Links, light: Floats, cost: Floats) -> Floats:
     values = np.array(light.reshape(len(light), -1), np.float32)
     ahead, behind = np.empty((2, len(values), 3 + 2 * values.shape[1]), np.float32)
     keep = np.exp(-cost, dtype=np.float32) * links.linked
@@ -63,7 +65,7 @@ def _fitted(links: Links, light: Array, cost: Array) -> Array:
 
 
 @helper
-def _carry(source: Array, values: Array, share: float, target: Array) -> None:
+def _carry(source: Floats, values: Floats, share: float, target: Floats) -> None:
     """Moments about a texel of all beyond its neighbour, from that neighbour's own moments and values.
 
     They are the sums of w, w d and w d^2, then of w v and w d v for each channel, with d the distance in texels.
@@ -77,7 +79,7 @@ def _carry(source: Array, values: Array, share: float, target: Array) -> None:
 
 
 @kernel
-def _fit_lines(previous: Array, keep: Array, values: Array, ahead: Array, behind: Array) -> None:
+def _fit_lines(previous: Ints, keep: Floats, values: Floats, ahead: Floats, behind: Floats) -> None:
     """Replace each value by that of a line fitted to its row. A plain mean would flatten gradients at walls."""
     for index in range(len(values)):
         for moment in range(ahead.shape[1]):
@@ -96,7 +98,7 @@ def _fit_lines(previous: Array, keep: Array, values: Array, ahead: Array, behind
             own[channel] = mean - lean * ((a[4 + 2 * channel] - b[4 + 2 * channel]) * inverse - centre * mean)
 
 
-def denoise(links: Links, light: Array, variance: Array) -> Array:
+def denoise(links: Links, light: Floats, variance: Floats) -> Floats:
     """Fit lines to direct light, up to any kink that the (texels,) noise `variance` does not explain."""
     # A mean of roots, so that the one noisy texel on a hard shadow's edge does not make its neighbours look noisy.
     deviation = smooth(links, np.sqrt(np.sqrt(variance)), 1.0) ** 2
@@ -110,7 +112,7 @@ def denoise(links: Links, light: Array, variance: Array) -> Array:
 
 
 @kernel
-def _kink_costs(previous: Array, linked: Array, brightness: Array, noise: Array, cost: Array) -> None:
+def _kink_costs(previous: Ints, linked: Bools, brightness: Floats, noise: Floats, cost: Floats) -> None:
     """A kink at a texel counts against the links on both sides of it."""
     for axis in range(2):
         for index in range(len(brightness)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numeric.arrays import Array, spans
+from ..numeric.arrays import Floats, Ints, spans
 from ..numeric.jit import helper, kernel
 from ..numeric.pool import Pool
 from ..numeric.vectors import load, luminance
@@ -18,7 +18,7 @@ _LIT_ANYWAY = 0.25  # of its neighbours' light: such a texel only faces back fac
 _BAND = 64
 
 
-def dilate(pool: Pool, image: Array, age: Array, owner: Array, padding: int) -> None:
+def dilate(pool: Pool, image: Floats, age: Ints, owner: Ints, padding: int) -> None:
     """Fill a (side, side, channels) page in place. Its first three channels are the light."""
     for number in range(1, _UNBURYING_ROUNDS + 1 + padding + _EXTRA_ROUNDS):
         if number == _UNBURYING_ROUNDS + 1:
@@ -31,7 +31,7 @@ def dilate(pool: Pool, image: Array, age: Array, owner: Array, padding: int) -> 
 
 
 @helper
-def _blend_neighbours(image: Array, age: Array, owner: Array, number: int, x: int, y: int, blend: Array) -> bool:
+def _blend_neighbours(image: Floats, age: Ints, owner: Ints, number: int, x: int, y: int, blend: Floats) -> bool:
     """A harmonic mean: between the two sides of a wall the dark one must win, as a leak shows most there."""
     total = 0.0
     for ny in range(max(y - 1, 0), min(y + 2, len(age))):
@@ -48,7 +48,7 @@ def _blend_neighbours(image: Array, age: Array, owner: Array, number: int, x: in
 
 
 @kernel
-def _fill_round(image: Array, age: Array, owner: Array, number: int, start: int, stop: int, blend: Array) -> None:
+def _fill_round(image: Floats, age: Ints, owner: Ints, number: int, start: int, stop: int, blend: Floats) -> None:
     for y in range(start, stop):
         for x in range(len(age)):
             if age[y, x] < BURIED or (owner[y, x] == NO_CHART and number <= _UNBURYING_ROUNDS):

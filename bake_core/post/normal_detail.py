@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..numeric.arrays import Array
+from ..numeric.arrays import Floats
 from ..result import DIRECTION, HARMONICS, LIGHT, Page
 
 
-def with_normal_detail(page: Page, tilt: Array) -> Page:
+def with_normal_detail(page: Page, tilt: Floats) -> Page:
     """`tilt` is added to each texel's normal. The directional layers were baked only for this, and are dropped."""
     tilt = np.where(page.backs[..., None], -tilt, tilt)
     change = sum(page.layers[name] * tilt[..., axis, None] for axis, name in enumerate(HARMONICS[1:]))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Array, Floats
+from ..numeric.arrays import Floats, Ints
 from ..numeric.jit import kernel
 from ..numeric.pool import Pool
 from ..scene import LUMINANCE
@@ -16,8 +16,8 @@ _SWEEPS = 16
 class Seams(NamedTuple):
     """Each sample reads four texels on either side. Texels are numbered across all pages."""
 
-    texels: Array  # (samples, 8) int64
-    weights: Array  # (samples, 8) float32 bilinear, negative on the far side
+    texels: Ints  # (samples, 8) int64
+    weights: Floats  # (samples, 8) float32 bilinear, negative on the far side
 
 
 def close_seams(pool: Pool, seams: Seams, atlas: Floats, unsigned: list[slice]) -> None:
@@ -38,7 +38,7 @@ def close_seams(pool: Pool, seams: Seams, atlas: Floats, unsigned: list[slice]) 
 
 
 @kernel
-def _relax(seams: Seams, mobility: Array, values: Array, tension: Array) -> None:
+def _relax(seams: Seams, mobility: Floats, values: Floats, tension: Floats) -> None:
     """Gauss-Seidel on the dual problem: each sample pulls its texels together as far as its stiffness allows."""
     for _ in range(_SWEEPS):
         for sample in range(len(tension)):

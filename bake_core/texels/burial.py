@@ -20,7 +20,7 @@ _RAYS, _MOST_OPEN = 8, 2
 class Hollows(NamedTuple):
     """The backs of faces that bound open space, as those of a room made from a plain cube do."""
 
-    index: TriangleIndex
+    lookup: TriangleIndex
     triangles: Bools  # for each of the surface's: it is such a back
     instances: Bools  # for each instance that has no part in the surface: its backs are
 
@@ -29,7 +29,7 @@ class Hollows(NamedTuple):
 def _is_solid(hollows: Hollows, hit: Hit) -> bool:
     if hit.instance < 0 or not hit.is_back or hollows.instances[hit.instance]:
         return False
-    triangle = triangle_hit(hollows.index, hit)
+    triangle = triangle_hit(hollows.lookup, hit)
     return bool(triangle < 0 or not hollows.triangles[triangle])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numeric.arrays import Array, Floats, Ints, Records
+from ..numeric.arrays import Bools, Floats, Ints, Records
 from ..numeric.sampling import Cube, morton_codes
 
 _NEIGHBOURS = 32  # points
@@ -16,12 +16,12 @@ class ChartMeans:
         self._chart, self._counts = chart, np.bincount(chart, minlength=charts)
         self._order = np.argsort(morton_codes(Cube.holding(points["origin"]), points["origin"]))
 
-    def own(self, values: Array) -> Floats:
+    def own(self, values: Floats | Bools) -> Floats:
         if values.ndim > 1:
             return np.column_stack([self.own(column) for column in values.T])
         return np.bincount(self._chart, values, len(self._counts)) / np.maximum(self._counts, 1)
 
-    def pooled(self, values: Array) -> Floats:
+    def pooled(self, values: Floats | Bools) -> Floats:
         """A small chart's points may all be unlucky, so it borrows from those around it."""
         if values.ndim > 1:
             return np.column_stack([self.pooled(column) for column in values.T])

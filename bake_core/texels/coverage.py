@@ -7,7 +7,7 @@ import numpy as np
 from ..atlas.charts import Charts
 from ..atlas.footprint import Grid
 from ..atlas.raster import barycentrics, column_range, row_range
-from ..numeric.arrays import Array, Bools, Ints, Records, grouped, starts_of
+from ..numeric.arrays import Bools, Ints, Records, grouped, starts_of
 from ..numeric.jit import helper, kernel
 from ..numeric.pool import Pool
 from ..post.dilate import NO_CHART
@@ -77,19 +77,19 @@ def _tiles(charts: Ints, boxes: Ints) -> list[Ints]:
 
 
 @helper
-def any_triangle(quarters: Array) -> int:
+def any_triangle(quarters: Ints) -> int:
     return max(max(quarters[0], quarters[1]), max(quarters[2], quarters[3]))
 
 
 @kernel
 def _rasterise(
     charts: Charts,
-    triangles: Array,
+    triangles: Ints,
     start: int,
     stop: int,
-    quarters: Array,
-    owner: Array,
-    contested: Array,
+    quarters: Ints,
+    owner: Ints,
+    contested: Bools,
 ) -> None:
     side = len(owner)
     for triangle in triangles:

@@ -10,7 +10,7 @@ from ..light.lights import Lights
 from ..light.moments import DIRECTIONAL, PLAIN
 from ..light.sources import lamp_trees
 from ..light.tree import LightTree
-from ..numeric.arrays import Array, Bools, Floats, starts_of
+from ..numeric.arrays import Bools, Floats, starts_of
 from ..numeric.sampling import Samples
 from ..post.sharpen import sharpen
 from ..quality import Quality
@@ -109,7 +109,7 @@ def _group_layer(group: str) -> str:
     return GROUP_PREFIX + (group or UNGROUPED)
 
 
-def _directional(light: Array, soft: Array, slope: Array, normal: Array) -> dict[str, Array]:
+def _directional(light: Floats, soft: Floats, slope: Floats, normal: Floats) -> dict[str, Floats]:
     """Both encodings give the plain light for the surface's own normal, and its true slope as that tilts."""
     # Light from all around fades half as fast, as the normal tilts away, as light from one direction.
     constant = np.clip(soft / 2, 0, light)

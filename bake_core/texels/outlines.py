@@ -77,7 +77,7 @@ def _cross(
         outward = scale(unit(cross(edge, up)), -1.0 if surface.is_back[near[index]] else 1.0)
         step = _STEP * texel[index] + 8 * tracer.margins[point.instance]
         hit = closest_hit(tracer, along(origin, add(outward, up), step), scale(up, -1.0), 2 * step, RECEIVERS)
-        other = triangle_hit(mapping.hollows.index, hit)
+        other = triangle_hit(mapping.hollows.lookup, hit)
         if other < 0:
             continue
         w = 1 - hit.u - hit.v

@@ -12,7 +12,7 @@ from ..atlas.pages import Atlas
 from ..atlas.sides import TriangleIndex, with_sides
 from ..atlas.surface import Surface
 from ..light.lights import Lights
-from ..numeric.arrays import Ints
+from ..numeric.arrays import Floats, Ints
 from ..numeric.pool import Pool
 from ..numeric.sampling import samples
 from ..scene import BACK, BOTH, FRONT, Scene
@@ -58,7 +58,7 @@ def plan_atlas(
     hollows = Hollows(TriangleIndex.of(surface, len(scene.instances)), is_hollow, verdict.hollow_instances)
     if scene.kept_pages:
         return Planned(Atlas(surface, kept_layout(scene, surface, charts)), hollows, True)
-    importance = np.ones(len(original))
+    importance: Floats = np.ones(len(original))
     if settings.layout == "charts":
         cut = cut._replace(charts=charts, texel=cut.texel[original])
         judge = ChartJudge(pool, tracer(), pattern, surface, cut, _looks(survey, sides, original))

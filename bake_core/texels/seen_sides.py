@@ -91,7 +91,7 @@ def survey_charts(
             field.reshape(2, -1).T
             for field in (points, first_hits, falls, watched, reached | watched, outdoors, in_room)
         )
-        return Survey(cut.charts.label[triangles[span]], *fields)
+        return Survey._make([cut.charts.label[triangles[span]], *fields])
 
     return Survey(
         *(np.concatenate(field) for field in zip(*pool.map(walk, spans(len(fronts), _CHUNK), share=0.3), strict=True))

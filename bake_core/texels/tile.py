@@ -10,7 +10,7 @@ import numpy as np
 from ..atlas.raster import nearest_weights
 from ..atlas.surface import Surface
 from ..numeric.arrays import Bools, Floats, Ints, Records
-from ..numeric.jit import Record, helper, kernel
+from ..numeric.jit import Record, helper, kernel, wide_int
 from ..numeric.sampling import Samples
 from ..numeric.vectors import along, length, load, sub
 from ..post.denoise import Links, smooth
@@ -81,7 +81,7 @@ def place_in_texel(tracer: Tracer, mapping: Mapping, texel: Record, x: float, y:
     quarter, flip = 2 * (y > 0.5) + (x > 0.5), 0
     while texel.triangles[quarter ^ flip] < 0:  # mirror the offset into a quarter that the chart covers
         flip += 1
-    triangle = np.int64(texel.triangles[quarter ^ flip])
+    triangle = wide_int(texel.triangles[quarter ^ flip])
     weights = nearest_weights(
         mapping.uvs[triangle], texel.x + (1 - x if flip & 1 else x), texel.y + (1 - y if flip & 2 else y)
     )

@@ -9,7 +9,7 @@ import numpy as np
 from llvmlite import binding
 
 from ..errors import BakeError
-from ..numeric.arrays import Array, Bools, Floats, Ints
+from ..numeric.arrays import Bools, Floats, Ints
 
 _TRIANGLES, _INSTANCE = 0, 121
 _INDEX_BUFFER, _VERTEX_BUFFER = 0, 1
@@ -85,7 +85,7 @@ class EmbreeScene:
         self._library.rtcSetGeometryEnableFilterFunctionFromArguments(geometry, filtered)
         self._attach(geometry, identifier, mask)
 
-    def add_instance(self, identifier: int, mask: int, scene: "EmbreeScene", matrix: Array) -> None:
+    def add_instance(self, identifier: int, mask: int, scene: "EmbreeScene", matrix: Floats) -> None:
         rows = np.ascontiguousarray(matrix[:3], np.float32)
         self._borrowed.append(scene)
         geometry = self._library.rtcNewGeometry(self._device, _INSTANCE)

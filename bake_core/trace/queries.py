@@ -4,7 +4,7 @@ import numpy as np
 from numba import types
 
 from ..numeric.arrays import Records
-from ..numeric.jit import helper
+from ..numeric.jit import helper, wide_int
 from ..numeric.memory import array_at, stack_memory
 from ..numeric.vectors import ONE, ZERO, Vec3, combine, dot, load, mul, scale, store, sub, unit
 from .rays import Hit
@@ -80,13 +80,13 @@ def _closest(tracer: Tracer, origin: Vec3, direction: Vec3, reach: float, mask: 
     ints[GEOMETRY] = ints[INSTANCE] = -1
     _intersect(tracer.world, ray, arguments)
     if ints[GEOMETRY] < 0:
-        return Hit(np.int64(-1), np.int64(0), 0.0, 0.0, np.float64(reach), ZERO, False)
+        return Hit(wide_int(-1), wide_int(0), 0.0, 0.0, np.float64(reach), ZERO, False)
     instance = instance_number(ints[GEOMETRY], ints[INSTANCE])
     basis = tracer.normal_bases[instance]
     front = unit(combine(load(basis[0]), load(basis[1]), load(basis[2]), load(floats[NORMAL:])))
     is_back, distance = dot(front, direction) > 0, np.float64(array_at(ray, RAY_FIELDS, np.float32)[REACH])
     u, v = np.float64(floats[U]), np.float64(floats[V])
-    return Hit(instance, np.int64(ints[PRIMITIVE]), u, v, distance, scale(front, -1.0 if is_back else 1.0), is_back)
+    return Hit(instance, wide_int(ints[PRIMITIVE]), u, v, distance, scale(front, -1.0 if is_back else 1.0), is_back)
 
 
 @helper

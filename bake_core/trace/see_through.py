@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numeric.arrays import Bools, Floats, Ints
-from ..numeric.jit import callback, helper
+from ..numeric.jit import callback, helper, wide_int
 from ..numeric.memory import array_at
 from ..numeric.sampling import mix_bits, uniform
 from ..numeric.vectors import load, mul, scale, store
@@ -58,7 +58,7 @@ class _Call(NamedTuple):
 @helper
 def _unpack(arguments: int) -> _Call:
     words = array_at(arguments, 5, np.int64)
-    lanes = np.int64(array_at(arguments + 40, 1, np.int32)[0])
+    lanes = wide_int(array_at(arguments + 40, 1, np.int32)[0])
     return _Call(
         array_at(words[0], lanes, np.int32),
         array_at(words[2], CONTEXT_WORDS, np.int64),
@@ -72,7 +72,7 @@ def _unpack(arguments: int) -> _Call:
 @helper
 def instance_number(geometry: int, embree_instance: int) -> int:
     """Each of the scene's instances has two Embree identifiers: for its opaque faces, and for the others."""
-    return np.int64(embree_instance if embree_instance >= 0 else geometry) >> 1
+    return wide_int(embree_instance if embree_instance >= 0 else geometry) >> 1
 
 
 @helper
@@ -113,6 +113,6 @@ def dim_shadow_rays(arguments: int) -> None:
         passing = (clearness, clearness, clearness) if clearness >= 0 else load(materials.pixels[pixel, TRANSMITTANCE])
         passed = mul(load(record), passing)
         survival = max(passed[0], max(passed[1], passed[2])) / _DIM
-        if survival >= 1 or uniform(np.int64(call.hit_ints[U, lane]) + call.hit_ints[V, lane]) < survival:
+        if survival >= 1 or uniform(wide_int(call.hit_ints[U, lane]) + call.hit_ints[V, lane]) < survival:
             store(record, scale(passed, 1 / min(survival, 1.0)))
             call.valid[lane] = 0

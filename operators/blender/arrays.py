@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Array, Floats, Ints
 
 
 def read_array(collection: Any, name: str, width: int = 1, dtype: Any = np.float32) -> Array:
@@ -18,7 +18,7 @@ def write_array(collection: Any, name: str, values: Array, dtype: Any = np.float
     collection.foreach_set(name, np.ascontiguousarray(values, dtype).ravel())
 
 
-def read_pixels(image: bpy.types.Image) -> Array:
+def read_pixels(image: bpy.types.Image) -> Floats:
     """(height, width, 4), bottom row first."""
     width, height = image.size
     pixels = np.empty(width * height * image.channels, np.float32)
@@ -26,7 +26,7 @@ def read_pixels(image: bpy.types.Image) -> Array:
     return pixels.reshape(height, width, -1)
 
 
-def fill_mesh(mesh: bpy.types.Mesh, positions: Array, faces: Array | None = None) -> None:
+def fill_mesh(mesh: bpy.types.Mesh, positions: Floats, faces: Ints | None = None) -> None:
     """Give an empty mesh its vertices, and (faces, corners) vertex numbers."""
     mesh.vertices.add(len(positions))
     write_array(mesh.attributes["position"].data, "vector", positions)
@@ -38,7 +38,7 @@ def fill_mesh(mesh: bpy.types.Mesh, positions: Array, faces: Array | None = None
     mesh.update(calc_edges=faces is not None)
 
 
-def rgba(values: Any) -> Array:
+def rgba(values: Any) -> Floats:
     """Widen numbers, or the last axis of an array, to four channels."""
     values = np.atleast_1d(np.asarray(values, np.float32))[..., :4]
     wide = np.zeros((*values.shape[:-1], 4), np.float32)
@@ -47,7 +47,7 @@ def rgba(values: Any) -> Array:
     return wide
 
 
-def data_image(name: str, pixels: Array, float_buffer: bool = True) -> bpy.types.Image:
+def data_image(name: str, pixels: Floats, float_buffer: bool = True) -> bpy.types.Image:
     """From (height, width, 1, 3 or 4) values, which Blender is to leave as they are, saving included."""
     height, width, channels = pixels.shape
     image = bpy.data.images.new(name, width, height, alpha=channels == 4, float_buffer=float_buffer, is_data=True)

@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats, Ints
 from ...bake_core.scene import Mesh
 from .arrays import read_array
 
@@ -13,7 +13,7 @@ _FIELDS = {
 }  # fmt: skip
 
 
-def positions_and_corners(mesh: bpy.types.Mesh) -> tuple[Array, Array]:
+def positions_and_corners(mesh: bpy.types.Mesh) -> tuple[Floats, Ints]:
     if not mesh.polygons:
         return np.zeros((0, 3), np.float32), np.zeros(0, np.int32)
     attributes = mesh.attributes
@@ -39,18 +39,18 @@ def viewport_mesh(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> bpy.
     return evaluated.to_mesh() if obj.type in ("MESH", "CURVE", "FONT", "SURFACE") else None
 
 
-def material_indices(mesh: bpy.types.Mesh) -> Array:
+def material_indices(mesh: bpy.types.Mesh) -> Ints:
     attribute = mesh.attributes.get("material_index")
     return read_array(attribute.data, "value", 1, np.int32) if attribute else np.zeros(len(mesh.polygons), np.int32)
 
 
-def uv_map(mesh: bpy.types.Mesh, name: str = "") -> Array | None:
+def uv_map(mesh: bpy.types.Mesh, name: str = "") -> Floats | None:
     """(corners, 2). No name is the map that renders."""
     layer = next((layer for layer in mesh.uv_layers if (layer.name == name if name else layer.active_render)), None)
     return read_array(mesh.attributes[layer.name].data, "vector", 2) if layer else None
 
 
-def corner_attribute(mesh: bpy.types.Mesh, geometry: Mesh, name: str) -> Array | None:
+def corner_attribute(mesh: bpy.types.Mesh, geometry: Mesh, name: str) -> Floats | None:
     """Any attribute as (corners, 1 to 4). No name is the colour attribute that renders."""
     attribute = mesh.attributes.get(name or mesh.attributes.default_color_name)
     if attribute is None or attribute.data_type not in _FIELDS or attribute.domain == "EDGE":

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import BakeError
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from .arrays import fill_mesh, read_pixels, write_array
 
 NAME = "Lumel Scratch"
@@ -33,7 +33,7 @@ class Scratch:
         self._data.append(data)
         return data
 
-    def quads(self, corners: Array) -> bpy.types.Object:
+    def quads(self, corners: Floats) -> bpy.types.Object:
         """An object of separate (quads, 4, 3) faces."""
         mesh = self.keep(bpy.data.meshes.new(NAME))
         fill_mesh(mesh, corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 4))
@@ -66,8 +66,8 @@ class Scratch:
         return scene
 
     def bake_pixels(
-        self, scene: bpy.types.Scene, target: bpy.types.Object, pixels: Array, size: Any, **options: Any
-    ) -> Array:
+        self, scene: bpy.types.Scene, target: bpy.types.Object, pixels: Floats, size: Any, **options: Any
+    ) -> Floats:
         """Bake scratch quads, whose corners lie at the (quads, 4, 2) `pixels`, to an array of that width and height."""
         mesh = target.data
         write_array(mesh.attributes.new(_BAKE_UV, "FLOAT2", "CORNER").data, "vector", pixels / size)

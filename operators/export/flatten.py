@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import ALBEDO, EMISSION, TRANSLUCENCY, TRANSMITTANCE
 from ..blender.arrays import data_image, read_pixels
 from ..blender.rendered import has_faces, owner_of
@@ -18,7 +18,7 @@ _LARGEST_SIDE = 4096  # for which the texture is made finer than the lightmap
 
 def flattened_page(
     context: bpy.types.Context, objects: list[bpy.types.Object], page: bpy.types.Image
-) -> tuple[Array, float]:
+) -> tuple[Floats, float]:
     """sRGB colours with alpha, and the share of them that was clipped."""
     zoom = 2 if 2 * page.size[0] <= _LARGEST_SIDE else 1
     colors, wanted = PageColors(page.size[0], zoom, closure_colors), {obj for obj in objects if obj.get(IMAGE) == page}
@@ -51,7 +51,7 @@ def flat_material(scratch: Scratch, image: bpy.types.Image, see_through: bool) -
     return material
 
 
-def flat_image(scratch: Scratch, pixels: Array) -> bpy.types.Image:
+def flat_image(scratch: Scratch, pixels: Floats) -> bpy.types.Image:
     image = scratch.keep(data_image(NAME, pixels, float_buffer=False))
     image.pack()
     return image

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ..blender.arrays import data_image
 from ..blender.scratch import NAME, Scratch
 
@@ -16,29 +16,29 @@ _SUFFIXES = {"hdr": ".hdr", "exr": ".exr", "exr_full": ".exr", "png": ".png", "r
 _ENCODINGS = {"png": "srgb", "rgbm": "rgbm"}
 
 
-def srgb(linear: Array) -> Array:
+def srgb(linear: Floats) -> Floats:
     linear = np.clip(linear, 0, 1)
     return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
 
 
-def automatic_scale(light: list[Array]) -> float:
+def automatic_scale(light: list[Floats]) -> float:
     """The value that white must stand for, to keep nearly all of the (..., 3) colours."""
     peaks = np.concatenate([part[..., :3].max(-1).ravel() for part in light])
     return float(np.percentile(peaks[peaks > 0], _UNCLIPPED)) if peaks.any() else 1.0
 
 
-def clipped_share(colors: Array, limit: float) -> float:
+def clipped_share(colors: Floats, limit: float) -> float:
     peaks = colors[..., :3].max(-1)
     return int((peaks > limit * 1.002).sum()) / max(int(np.count_nonzero(peaks)), 1)
 
 
-def _rgbm(light: Array) -> Array:
+def _rgbm(light: Floats) -> Floats:
     share = np.clip(light / RGBM_RANGE, 0, 1)
     alpha = np.clip(np.ceil(share.max(2, keepdims=True) ** (1 / RGBM_GAMMA) * 255), 1, 255) / 255
     return np.concatenate([srgb(share / alpha**RGBM_GAMMA), alpha], 2)
 
 
-def write_page(folder: Path, stem: str, pixels: Array, form: str, scale: float = 1.0) -> dict[str, Any]:
+def write_page(folder: Path, stem: str, pixels: Floats, form: str, scale: float = 1.0) -> dict[str, Any]:
     """Returns the file's entry for the manifest. Only an sRGB PNG uses the scale."""
     path, scale = folder / (stem + _SUFFIXES[form]), {"png": scale, "rgbm": RGBM_RANGE}.get(form, 1.0)
     limit = {"png": scale, "rgbm": RGBM_RANGE, "exr": _HALF_MAX}.get(form, np.inf)

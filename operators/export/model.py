@@ -6,7 +6,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ..blender.arrays import read_array, write_array
 from ..blender.meshes import material_indices, viewport_mesh
 from ..blender.scratch import NAME, Scratch
@@ -160,7 +160,7 @@ class _Model:
             self._materials[material, page, culled], self.bindings[copy.name] = copy, binding
         return self._materials[material, page, culled]
 
-    def _set_uvs(self, mesh: bpy.types.Mesh, name: str, uvs: Array) -> None:
+    def _set_uvs(self, mesh: bpy.types.Mesh, name: str, uvs: Floats) -> None:
         """glTF numbers UV maps in their order."""
         layers = {layer.name: read_array(mesh.attributes[layer.name].data, "vector", 2) for layer in mesh.uv_layers}
         rendered = next((layer.name for layer in mesh.uv_layers if layer.active_render), "")
@@ -174,7 +174,7 @@ class _Model:
             write_array(mesh.attributes[layer].data, "vector", values)
 
     def _set_colors(
-        self, mesh: bpy.types.Mesh, materials: list[bpy.types.Material | None], light: Array | None
+        self, mesh: bpy.types.Mesh, materials: list[bpy.types.Material | None], light: Floats | None
     ) -> None:
         """Leave one colour attribute for COLOR_0, at most: the light, or that which a material reads."""
         default = mesh.attributes.default_color_name

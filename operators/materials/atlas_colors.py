@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import transform
 from ..blender.arrays import rgba
 from ..blender.meshes import material_indices, read_mesh
@@ -25,7 +25,7 @@ class PageColors:
         self._infos: dict[bpy.types.Material | None, MaterialInfo] = {}
         self._requests: list[Request] = []
 
-    def add(self, item: bpy.types.DepsgraphObjectInstance, uvs: Array) -> None:
+    def add(self, item: bpy.types.DepsgraphObjectInstance, uvs: Floats) -> None:
         """A mesh, with its (corners, 2) atlas coordinates."""
         mesh, materials, matrix = item.object.data, materials_of(item), np.array(item.matrix_world, np.float64)
         geometry = read_mesh(mesh)
@@ -33,7 +33,7 @@ class PageColors:
         normals = geometry.corner_normals @ np.linalg.pinv(matrix[:3, :3])
         normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-20)
         positions = np.nan_to_num(transform(matrix, geometry.positions))[geometry.corner_vertices]
-        per_corner: dict[Input, Array] = {SHADING_NORMAL: normals}
+        per_corner: dict[Input, Floats] = {SHADING_NORMAL: normals}
         for slot in np.unique(slots):
             material = materials[slot]
             corners = geometry.triangles[slots == slot, :: -1 if np.linalg.det(matrix) < 0 else 1]
@@ -50,7 +50,7 @@ class PageColors:
             size, pixels = (self._side, self._side), _AS_QUAD @ uvs[corners] * self._side
             self._requests.append(Request(material, info.colors, size, pixels, _AS_QUAD @ positions[corners], inputs))
 
-    def sample(self, color: int) -> Array:
+    def sample(self, color: int) -> Floats:
         """One of the formula's colours, as a square of pixels."""
         if not any(color in request.colors for request in self._requests):
             return np.zeros((self._side, self._side, 3), np.float32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import ALBEDO, COLORS, EMISSION, TRANSMITTANCE
 from .closures import CLOSURES, DEFAULT_ALBEDO, Formula, closure_colors, live_links, socket_value
 from .node_trees import lacks_image, output_socket, upstream, uses_nodes
@@ -33,7 +33,7 @@ def is_per_object(key: Input) -> bool:
 
 @dataclass
 class MaterialInfo:
-    constant: Array | None = None  # (COLORS, 3), if they are the same everywhere
+    constant: Floats | None = None  # (COLORS, 3), if they are the same everywhere
     colors: set[int] = field(default_factory=lambda: {ALBEDO})  # those that may be other than black
     inputs: set[Input] = field(default_factory=set)
     repeats: bool = True  # with period 1 in its UVs
@@ -80,7 +80,7 @@ def implied_input(node: bpy.types.Node) -> Input | None:
     return ("uv", "") if node.type == "TEX_IMAGE" else GENERATED
 
 
-def _constant(*colors: object) -> Array:
+def _constant(*colors: object) -> Floats:
     return np.array(
         [np.broadcast_to(np.asarray(color), 3) for color in colors + (0,) * (COLORS - len(colors))], np.float32
     )

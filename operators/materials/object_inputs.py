@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import Mesh
 from ..blender.arrays import rgba
 from ..blender.meshes import corner_attribute, uv_map
@@ -12,7 +12,7 @@ from .info import GENERATED, OBJECT_NORMAL, OBJECT_POSITION, Input
 _WORD = 0xFFFFFFFF
 
 
-def mesh_input(mesh: bpy.types.Mesh, geometry: Mesh, key: Input) -> Array:
+def mesh_input(mesh: bpy.types.Mesh, geometry: Mesh, key: Input) -> Floats:
     """(corners, 1 to 4)."""
     kind, name = key
     if key in (GENERATED, OBJECT_POSITION):
@@ -26,7 +26,7 @@ def mesh_input(mesh: bpy.types.Mesh, geometry: Mesh, key: Input) -> Array:
     return np.zeros((len(geometry.corner_vertices), 2), np.float32) if values is None else values
 
 
-def object_input(item: bpy.types.DepsgraphObjectInstance, key: Input) -> Array:
+def object_input(item: bpy.types.DepsgraphObjectInstance, key: Input) -> Floats:
     """(4,)."""
     kind, name = key
     obj = item.object

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats, Ints
 from ...bake_core.scene import COLORS, TRANSMITTANCE
 from ..blender.arrays import write_array
 from ..blender.scratch import Scratch
@@ -28,9 +28,9 @@ class Request(NamedTuple):
     material: bpy.types.Material | None
     colors: set[int]
     size: tuple[int, int]  # width, height
-    pixels: Array  # (quads, 4, 2) where their corners lie in the swatch
-    positions: Array  # (quads, 4, 3) in the world
-    inputs: dict[Input, Array]  # (quads, 4, 4)
+    pixels: Floats  # (quads, 4, 2) where their corners lie in the swatch
+    positions: Floats  # (quads, 4, 3) in the world
+    inputs: dict[Input, Floats]  # (quads, 4, 4)
 
 
 class Cell(NamedTuple):
@@ -39,7 +39,7 @@ class Cell(NamedTuple):
     corner: tuple[int, int]
 
 
-def sample_swatches(requests: list[Request]) -> list[Array]:
+def sample_swatches(requests: list[Request]) -> list[Floats]:
     """For each request, (height, width, COLORS, 3)."""
     swatches = [np.zeros((request.size[1], request.size[0], COLORS, 3), np.float32) for request in requests]
     cells = [(index, color) for index, request in enumerate(requests) for color in sorted(request.colors)]
@@ -54,7 +54,7 @@ def sample_swatches(requests: list[Request]) -> list[Array]:
     return swatches
 
 
-def sample_cells(cells: list[Cell], size: Array, formula: Formula, margin: int = 0) -> Array:
+def sample_cells(cells: list[Cell], size: Ints, formula: Formula, margin: int = 0) -> Floats:
     """One (height, width, 3) image of all the cells."""
     parts = [cell.request for cell in cells]
     first = np.cumsum([0, *(len(part.pixels) for part in parts)])

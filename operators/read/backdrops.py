@@ -28,7 +28,7 @@ def find_backdrops(found: Parts, unit: float) -> set[bpy.types.Material]:
         mesh, slot = found.geometries[geometry][:2]
         a, b, c = np.nan_to_num(mesh.positions)[mesh.corner_vertices[mesh.triangles.T]]
         triangles = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
-        return np.bincount(np.clip(slot, 0, slots - 1)[mesh.faces], triangles, slots), np.ptp(
+        return np.bincount(np.clip(slot, 0, slots - 1)[mesh.faces], triangles, slots).astype(float), np.ptp(
             np.vstack([a, b, c]), axis=0
         )
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array, Floats
+from ...bake_core.numeric.arrays import Floats, Ints
 from ...bake_core.scene import ALBEDO, GRAZING, TRANSLUCENCY, TRANSMITTANCE, MaterialBinding, transform
 from ..blender.arrays import rgba
 from ..blender.scratch import SQUARE, Scratch
@@ -33,7 +33,7 @@ class _Use(NamedTuple):
 
     part: Part
     binding: MaterialBinding
-    triangles: Array
+    triangles: Ints
 
 
 def read_bindings(
@@ -55,7 +55,7 @@ def read_bindings(
 
 def _read(found: Parts) -> tuple[list[int], list[MaterialBinding], list[Floats]]:
     numbers, bindings, uses = _assign_bindings(found)
-    swatches: list[Array] = []
+    swatches: list[Floats] = []
     for material, info in found.infos.items():
         if info.constant is not None:
             for use in uses.pop(material, []):
@@ -77,7 +77,8 @@ def _read(found: Parts) -> tuple[list[int], list[MaterialBinding], list[Floats]]
 
 def _physical(swatch: Floats) -> Floats:
     """No surface gives back more light than it gets."""
-    swatch, left = swatch.copy(), np.ones(3, np.float32)
+    swatch = swatch.copy()
+    left: Floats = np.ones(3, np.float32)
     swatch[:, :, TRANSMITTANCE] *= swatch[:, :, TRANSMITTANCE] > _OPAQUE
     for color in (TRANSMITTANCE, ALBEDO, TRANSLUCENCY, GRAZING):
         swatch[:, :, color] = np.clip(swatch[:, :, color], 0, left)
@@ -150,7 +151,7 @@ def _surface_requests(
 
 
 def _square_request(
-    found: Parts, material: bpy.types.Material, info: MaterialInfo, use: _Use, corners: Array, side: int, number: int
+    found: Parts, material: bpy.types.Material, info: MaterialInfo, use: _Use, corners: Floats, side: int, number: int
 ) -> Request:
     """Each triangle is the lower left half of a square of `side` pixels."""
     stride = 1 if info.has_detail else len(corners) // _MOST_SQUARES + 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Bools, Floats
 from ...bake_core.scene import Mesh, Receiver, Scene
 from ...bake_core.settings import Settings
 from ..blender.meshes import uv_map
@@ -24,7 +24,7 @@ class Earlier(NamedTuple):
 def with_earlier_bake(context: bpy.types.Context, scene: Scene, targets: list[Target], settings: Settings) -> Earlier:
     geometry = _geometry_digest(scene, settings)
     held = {owner.session_uid: objects for owner, objects in holders(context.scene).items() if owner}
-    cache: dict[bpy.types.NodeTree, Array] = {}
+    cache: dict[bpy.types.NodeTree, Floats] = {}
     pages: dict[bpy.types.Image, int] = {}
     receivers, kept, layouts = list(scene.receivers), list(scene.receivers), set()
     for target in (target for target in targets if not target.by_vertex):
@@ -55,7 +55,7 @@ def with_earlier_bake(context: bpy.types.Context, scene: Scene, targets: list[Ta
     return Earlier(scene._replace(receivers=receivers), geometry, "")
 
 
-def _keeping(receiver: Receiver, covered: Array, uvs: Array, page: int) -> Receiver:
+def _keeping(receiver: Receiver, covered: Bools, uvs: Floats, page: int) -> Receiver:
     return receiver._replace(faces=None if receiver.faces is None else covered, uvs=uvs[0], back_uvs=uvs[-1], page=page)
 
 
@@ -70,7 +70,7 @@ def _geometry_digest(scene: Scene, settings: Settings) -> str:
     )
 
 
-def _stored_uvs(obj: bpy.types.Object, cache: dict[bpy.types.NodeTree, Array]) -> list[Array | None]:
+def _stored_uvs(obj: bpy.types.Object, cache: dict[bpy.types.NodeTree, Floats]) -> list[Floats | None]:
     """(1 or 2 sides, corners, 2) for each version of its mesh."""
     for modifier in our_modifiers(obj):
         return [values[..., :2] for values in carried_values(modifier, cache)]
@@ -78,7 +78,7 @@ def _stored_uvs(obj: bpy.types.Object, cache: dict[bpy.types.NodeTree, Array]) -
     return [None if fronts is None else np.stack([uvs for uvs in (fronts, back_uvs(obj, obj.data)) if uvs is not None])]
 
 
-def _covered_faces(mesh: Mesh, uvs: Array) -> Array:
+def _covered_faces(mesh: Mesh, uvs: Floats) -> Bools:
     """A face without texels has all its corners in one place."""
     corners = (uvs @ [1, 1j])[mesh.triangles]
     return np.bincount(mesh.faces, (corners[:, 0] != corners[:, 1]) | (corners[:, 0] != corners[:, 2])) > 0

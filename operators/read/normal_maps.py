@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.result import Mapped, Result
 from ..blender.rendered import has_faces, owner_of, with_rendered
 from ..materials.atlas_colors import PageColors
@@ -17,7 +17,7 @@ from ..stored.roles import is_ignored
 _ZOOM = 2
 
 
-def read_tilts(context: bpy.types.Context, plan: Plan, result: Result) -> list[Array]:
+def read_tilts(context: bpy.types.Context, plan: Plan, result: Result) -> list[Floats]:
     """(side, side, 3) for each page, in world space."""
     sides = [len(page.owned) for page in result.pages]
     pages = [PageColors(side, _ZOOM, closure_tilt) for side in sides]

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import Notice
-from ...bake_core.numeric.arrays import Array, Ints
+from ...bake_core.numeric.arrays import Bools, Floats, Ints
 from ...bake_core.scene import Mesh
 from ..blender.meshes import material_indices, read_mesh
 from ..blender.rendered import has_faces, materials_of, owner_of
@@ -24,14 +24,14 @@ _UNREAD_TYPES = {
 
 
 class Extra(NamedTuple):
-    chosen: Array | None  # (polygons,) bool, in Edit Mode
-    uvs: dict[str, Array | None]  # for the Existing layout
+    chosen: Bools | None  # (polygons,) bool, in Edit Mode
+    uvs: dict[str, Floats | None]  # for the Existing layout
 
 
 class Geometry(NamedTuple):
     mesh: Mesh
-    slots: Array  # (polygons,) material slot
-    inputs: dict[Input, Array]  # per corner, those that its materials read
+    slots: Ints  # (polygons,) material slot
+    inputs: dict[Input, Floats]  # per corner, those that its materials read
     extra: Extra
 
 
@@ -42,9 +42,9 @@ class Part(NamedTuple):
     source: bpy.types.Object  # the object that it is a copy of, or the owner
     is_instance: bool
     geometry: int
-    matrix: Array
+    matrix: Floats
     materials: tuple[bpy.types.Material | None, ...]
-    inputs: dict[Input, Array]  # per object, those that its materials read
+    inputs: dict[Input, Floats]  # per object, those that its materials read
     attributes: list[str]
     uv_layers: list[str]
 
@@ -52,7 +52,7 @@ class Part(NamedTuple):
 class PlacedLamp(NamedTuple):
     owner: bpy.types.Object
     source: bpy.types.Object
-    matrix: Array
+    matrix: Floats
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...bake_core.errors import Notice
 from ...bake_core.light.sky import Window, directions, split_sky
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import Sky
 from ..blender.scratch import SQUARE, Scratch
 from ..materials.closures import Wire, feed, live_links, socket_value
@@ -45,7 +45,7 @@ def read_sky(world: bpy.types.World | None, notices: list[Notice]) -> Sky:
         return split_sky(_mirror(scratch, world), max(_rows_for(node) for node in nodes))
 
 
-def _even_sky(radiance: Array) -> Sky:
+def _even_sky(radiance: Floats) -> Sky:
     return Sky(radiance.astype(np.float32).reshape(1, 1, 3))
 
 
@@ -57,7 +57,7 @@ def _rows_for(node: bpy.types.Node) -> int:
     return _SMOOTH_ROWS
 
 
-def _mirror(scratch: Scratch, world: bpy.types.World) -> Callable[[Window, int], Array]:
+def _mirror(scratch: Scratch, world: bpy.types.World) -> Callable[[Window, int], Floats]:
     scene = scratch.cycles_scene()
     scene.world = copy = scratch.keep(world.copy())
     copy.cycles.sampling_method, copy.cycles_visibility.glossy = "NONE", True
@@ -76,7 +76,7 @@ def _mirror(scratch: Scratch, world: bpy.types.World) -> Callable[[Window, int],
     glossy.inputs["Roughness"].default_value = 0
     feed(glossy.inputs["Normal"], (Wire(geometry["Position"]).normalized() + Wire(geometry["Incoming"])).normalized())
 
-    def look(windows: Window, side: int) -> Array:
+    def look(windows: Window, side: int) -> Floats:
         count = len(windows.rows)
         corners = directions(
             windows.rows[:, None] + SQUARE[:, 1], windows.columns[:, None] + SQUARE[:, 0], windows.grid

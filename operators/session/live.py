@@ -5,7 +5,7 @@ import time
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.process.messages import COMPILING, LiveChange, LiveFrame, LiveRequest, Progress
 from ...bake_core.settings import Settings
 from ..read.lamps import read_lamps
@@ -24,7 +24,7 @@ def _cast(layer: bpy.types.ViewLayer) -> list[int]:
 class Live:
     """It holds Blender data, so it must be stopped before an undo or a file load."""
 
-    def __init__(self, context: bpy.types.Context, view: Array) -> None:
+    def __init__(self, context: bpy.types.Context, view: Floats) -> None:
         saved = Settings.of(context.scene.lumel, directional=False)
         settings = Settings(
             size=min(saved.size, _LARGEST_SIDE), bounces=saved.bounces, adaptive=saved.adaptive, threads=saved.threads
@@ -39,7 +39,7 @@ class Live:
         self._edited_at: float | None = None
         self.matrices = np.array([instance.matrix for instance in scene.instances])
         self.frame: LiveFrame | None = None
-        self.uvs: dict[int, Array] = {}  # by instance
+        self.uvs: dict[int, Floats] = {}  # by instance
         self.stage = "Starting"
         receivers = [
             receiver._replace(by_vertex=False)
@@ -75,7 +75,7 @@ class Live:
     def must_restart(self) -> bool:
         return self._edited_at is not None and time.monotonic() > self._edited_at + _SETTLE
 
-    def exchange(self, view: Array) -> bool:
+    def exchange(self, view: Floats) -> bool:
         """Send what has changed, and take what has arrived. Returns whether there is anything new to draw."""
         if self.is_current and (self._lamps_changed or self._meshes_moved or not np.array_equal(view, self._view)):
             self._worker.send(self._change(view))
@@ -90,10 +90,10 @@ class Live:
     def stop(self) -> None:
         self._worker.stop()
 
-    def _change(self, view: Array) -> LiveChange:
+    def _change(self, view: Floats) -> LiveChange:
         found, change = self.reading.found, LiveChange(view)
 
-        def moved(owner: bpy.types.Object, matrix: Array) -> Array:
+        def moved(owner: bpy.types.Object, matrix: Floats) -> Floats:
             return np.array(owner.matrix_world) @ np.linalg.pinv(self._owners[owner]) @ matrix
 
         if self._lamps_changed:

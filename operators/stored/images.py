@@ -2,14 +2,14 @@
 
 import bpy
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Floats
 from ..blender.arrays import data_image
 from .record import record_of, set_record
 
 IMAGE_NAME = "Lightmap"
 
 
-def new_image(name: str, pixels: Array) -> bpy.types.Image:
+def new_image(name: str, pixels: Floats) -> bpy.types.Image:
     image = data_image(name, pixels)
     set_record(image, name=image.name)
     image.pack()

@@ -11,7 +11,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Array
+from ...bake_core.numeric.arrays import Array, Floats
 from ..blender.arrays import fill_mesh, read_array
 from .record import is_local, is_stand_in, record_of, set_record
 
@@ -121,7 +121,7 @@ def replacing_group() -> bpy.types.NodeTree:
     return graph.finish(graph.switch("GEOMETRY", matches, inputs["Geometry"], copy))
 
 
-def position_check(positions: Array) -> float:
+def position_check(positions: Floats) -> float:
     """The figure by which the replacing group knows a mesh."""
     heights = positions.astype(np.float64) @ _CHECK_AXIS
     return float(heights.mean() + heights.std())
@@ -163,7 +163,7 @@ def our_modifiers(obj: bpy.types.Object) -> list[bpy.types.Modifier]:
     return [modifier for modifier in obj.modifiers if modifier.type == "NODES" and record_of(modifier.node_group)]
 
 
-def carried_values(modifier: bpy.types.Modifier, cache: dict[bpy.types.NodeTree, Array]) -> list[Array]:
+def carried_values(modifier: bpy.types.Modifier, cache: dict[bpy.types.NodeTree, Floats]) -> list[Array]:
     """A storing modifier's (1 or 2 sides, corners, 3) values: as it renders, then in the viewport if that differs."""
     group = modifier.node_group
     if group not in cache:

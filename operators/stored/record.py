@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import BakeError
-from ...bake_core.numeric.arrays import Array, Floats
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.result import LIGHT
 from ..blender.arrays import read_array
 
@@ -82,7 +82,7 @@ def set_images(obj: bpy.types.Object, images: dict[str, bpy.types.Image]) -> Non
         obj[LAYERS] = {name: image for name, image in images.items() if name != LIGHT}
 
 
-def lightmap_uvs(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Array | None:
+def lightmap_uvs(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Floats | None:
     """(corners, 2) atlas coordinates from the object's evaluated mesh, or None if an edit has lost them."""
     name = obj.get(UV_NAME, UV_LAYER)
     if not images_of(obj) or name not in mesh.uv_layers:
@@ -106,7 +106,7 @@ def color_layer(obj: bpy.types.Object) -> str | None:
     return (record_of(obj) or {}).get("color_layer")
 
 
-def vertex_light(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Array | None:
+def vertex_light(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Floats | None:
     """(corners, 3) from the object's evaluated mesh, or None."""
     attribute = mesh.attributes.get(color_layer(obj) or "")
     return read_array(attribute.data, "color", 4)[:, :3] if attribute else None

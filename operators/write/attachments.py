@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import BakeError
-from ...bake_core.numeric.arrays import Array, Floats
+from ...bake_core.numeric.arrays import Floats
 from ...bake_core.result import Colored, Mapped, Result
 from ..blender.arrays import rgba
 from ..blender.meshes import read_mesh, viewport_mesh
@@ -78,7 +78,7 @@ def attachments_of(
     return attachments
 
 
-def _values(baked: Mapped | Colored | None, corners: int, by_vertex: bool) -> Array:
+def _values(baked: Mapped | Colored | None, corners: int, by_vertex: bool) -> Floats:
     if baked is None:
         return np.zeros((corners, 3 if by_vertex else 2), np.float32)
     return baked.colors if isinstance(baked, Colored) else baked.uvs
