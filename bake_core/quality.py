@@ -43,7 +43,7 @@ class Quality(NamedTuple):
 QUALITIES = {
     "draft": Quality(
         walks=20_000, rough_patch_rays=16, patch_rays=32, candidates=50_000, site_spacing=0.6, most_sites=15_000,
-        pilot_rays=16, site_noise=0.1, site_rays=1_000_000, light_nodes=8, direct_noise=0.12, most_shadow_rays=4,
+        pilot_rays=16, site_noise=0.1, site_rays=1_000_000, light_nodes=12, direct_noise=0.1, most_shadow_rays=4,
         few_lamps_effort=1,
     ),
     "standard": Quality(
