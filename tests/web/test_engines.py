@@ -137,7 +137,15 @@ def test_three_reads_the_probes(tmp_path):
     const normals = {normals.tolist()}.map(([x, y, z]) => new THREE.Vector3(x, z, -y));
     return normals.map((normal) => probe.sh.getIrradianceAt(normal, new THREE.Vector3()).toArray());
     """
-    assert (
-        error(np.array(in_browser(tmp_path, script)[1]) / np.pi, cycles_light([(0, -1, 1)] * 6, normals, samples=4096))
-        < 0.06
-    )
+    shown = np.array(in_browser(tmp_path, script)[1]) / np.pi
+    truth = cycles_light([(0, -1, 1)] * 6, normals, samples=4096)
+    assert np.abs(shown - truth).mean() / truth.mean() < 0.06
+    # Nine harmonics cannot hold a lamp's light on the darkest normals. They span the quadratics, so fit those.
+    around = np.random.default_rng(0).normal(size=(400, 3))
+    around /= np.linalg.norm(around, axis=1, keepdims=True)
+
+    def quadratics(directions):
+        return np.hstack([directions, (directions[:, :, None] * directions[:, None]).reshape(-1, 9)])
+
+    fit = np.linalg.lstsq(quadratics(around), cycles_light([(0, -1, 1)] * 400, around, samples=1024), rcond=1e-6)[0]
+    assert error(shown, quadratics(normals) @ fit) < 0.04
