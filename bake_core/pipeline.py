@@ -25,7 +25,7 @@ from .scene import Scene, recentred
 from .settings import Settings
 from .texels.layers import LitTile, masked_lamps
 from .texels.outlines import find_seams
-from .texels.thin_walls import darken_thin_walls
+from .texels.walls import settle_walls
 from .trace.rays import POINT
 
 _JUDGED_TEXELS = 100_003  # that tell whether the level is nearly black
@@ -143,11 +143,11 @@ def _bake_page(
 ) -> None:
     atlas, pool = level.atlas, level.pool
     image = atlas.view(baked.values, page)
-    age = np.full(image.shape[:2], EMPTY, np.uint8)
+    age, near_walls = np.full(image.shape[:2], EMPTY, np.uint8), np.zeros(image.shape[:2], np.bool_)
 
     def keep(texels: Records, lit: LitTile) -> None:
         at = texels["y"], texels["x"]
-        image[at], age[at] = lit.values, np.where(lit.buried, BURIED, LIT)
+        image[at], age[at], near_walls[at] = lit.values, np.where(lit.buried, BURIED, LIT), lit.near_walls
 
     with pool.stage("Lighting texels", 0.9 * share):
         coverage = level.cover(page)
@@ -157,7 +157,9 @@ def _bake_page(
         if level.settings.directional:
             is_back = np.bincount(atlas.layout.charts.label, atlas.surface.is_back) > 0
             atlas.view(baked.backs, page)[:] = is_back[coverage.owner]
-        darken_thin_walls(pool, level.tracer, level.mapping, coverage, image, age)
+        settle_walls(
+            pool, level.tracer, level.mapping, level.samples, coverage, image, age, near_walls, level.scene.unit
+        )
         grid = Grid.of(level.settings)
         dilate(pool, image, age, coverage.owner, grid.padding + grid.cell - 1)
     if level.settings.layout == "existing":

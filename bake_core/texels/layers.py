@@ -39,6 +39,7 @@ class LitTile(NamedTuple):
     values: Floats  # (texels, width) of all layers
     soft: Floats  # (texels, 3) the part of the light that is not direct
     buried: Bools
+    near_walls: Bools
 
 
 class Solution(NamedTuple):
@@ -101,7 +102,10 @@ def bake_layers(tracer: Tracer, mapping: Mapping, samples: Samples, solution: So
             shade(shadowed, whole, PLAIN)[:, 0, 0] / np.maximum(whole, 1e-30), 0, 1
         )
     return LitTile(
-        np.hstack([layers[name] for name in solution.channels], dtype=np.float32), soft[:, 0], buried_texels(tile)
+        np.hstack([layers[name] for name in solution.channels], dtype=np.float32),
+        soft[:, 0],
+        buried_texels(tile),
+        tile.near_walls,
     )
 
 
