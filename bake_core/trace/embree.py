@@ -9,20 +9,23 @@ import numpy as np
 from llvmlite import binding
 
 from ..errors import BakeError
-from ..numeric.arrays import Bools, Floats, Ints
+from ..numeric.arrays import Floats
 
 _TRIANGLES, _INSTANCE = 0, 121
 _INDEX_BUFFER, _VERTEX_BUFFER = 0, 1
 _UINT3, _FLOAT3, _FLOAT3X4_ROW_MAJOR = 0x5003, 0x9003, 0x9134
-_ROBUST = 4  # no ray slips between two triangles that share an edge
+_MEDIUM_QUALITY, _HIGH_QUALITY = 1, 2
 _FILTER_IN_ARGUMENTS = 8
 _OUT_OF_MEMORY = 4
+# Splitting long triangles makes rays up to a quarter faster, and the build three times slower.
+_MOST_SPLIT_TRIANGLES = 400_000
 
 _SIGNATURES = {
     "rtcNewDevice": (c_void_p, c_char_p),
     "rtcGetDeviceError": (c_uint, c_void_p),
     "rtcNewScene": (c_void_p, c_void_p),
     "rtcSetSceneFlags": (None, c_void_p, c_uint),
+    "rtcSetSceneBuildQuality": (None, c_void_p, c_uint),
     "rtcCommitScene": (None, c_void_p),
     "rtcReleaseScene": (None, c_void_p),
     "rtcNewGeometry": (c_void_p, c_void_p, c_uint),
@@ -62,26 +65,24 @@ class EmbreeScene:
     def __init__(self, path: str, has_filters: bool) -> None:
         self._library, self._device = open_library(path)
         self.handle: int = self._library.rtcNewScene(self._device)
-        self._library.rtcSetSceneFlags(self.handle, _ROBUST | _FILTER_IN_ARGUMENTS * has_filters)
+        self._library.rtcSetSceneFlags(self.handle, _FILTER_IN_ARGUMENTS * has_filters)
         self._borrowed: list[object] = []
+        self._triangles = 0
         weakref.finalize(self, self._library.rtcReleaseScene, self.handle)
 
-    def add_triangles(
-        self, identifier: int, mask: int, positions: Floats, triangles: Ints, present: Bools, filtered: bool
-    ) -> None:
-        """Add the triangles that are `present`, under their numbers in the whole mesh.
+    def add_triangles(self, identifier: int, mask: int, corners: Floats, filtered: bool) -> None:
+        """`corners` is (3 * triangles + 1, 3) float32: Embree reads 16 bytes at the last vertex.
 
-        A query's filter function is asked about each hit on `filtered` ones.
+        Triangles with a NaN are left out. A query's filter function is asked about each hit on `filtered` ones,
+        and may be asked twice.
         """
-        # Embree ignores triangles with a NaN vertex, and reads 16 bytes at the last one.
-        vertices = np.full((len(positions) + 2, 3), np.nan, np.float32)
-        vertices[:-2] = positions
-        indices = np.where(present[:, None], triangles, len(positions)).astype(np.uint32)
-        self._borrowed += [vertices, indices]
+        indices = np.arange(len(corners) - 1, dtype=np.uint32)
+        self._borrowed += [corners, indices]
+        self._triangles += len(indices) // 3
         geometry = self._library.rtcNewGeometry(self._device, _TRIANGLES)
         share = self._library.rtcSetSharedGeometryBuffer
-        share(geometry, _VERTEX_BUFFER, 0, _FLOAT3, vertices.ctypes.data, 0, 12, len(vertices) - 1)
-        share(geometry, _INDEX_BUFFER, 0, _UINT3, indices.ctypes.data, 0, 12, len(indices))
+        share(geometry, _VERTEX_BUFFER, 0, _FLOAT3, corners.ctypes.data, 0, 12, len(indices))
+        share(geometry, _INDEX_BUFFER, 0, _UINT3, indices.ctypes.data, 0, 12, len(indices) // 3)
         self._library.rtcSetGeometryEnableFilterFunctionFromArguments(geometry, filtered)
         self._attach(geometry, identifier, mask)
 
@@ -94,6 +95,8 @@ class EmbreeScene:
         self._attach(geometry, identifier, mask)
 
     def commit(self) -> None:
+        quality = _HIGH_QUALITY if self._triangles <= _MOST_SPLIT_TRIANGLES else _MEDIUM_QUALITY
+        self._library.rtcSetSceneBuildQuality(self.handle, quality)
         self._library.rtcCommitScene(self.handle)
         code = self._library.rtcGetDeviceError(self._device)
         if code == _OUT_OF_MEMORY:

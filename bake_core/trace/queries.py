@@ -9,6 +9,7 @@ from ..numeric.memory import array_at, stack_memory
 from ..numeric.vectors import ONE, ZERO, Vec3, combine, dot, load, mul, scale, store, sub, unit
 from .rays import Hit
 from .see_through import (
+    BLOCKERS,
     CONTEXT_WORDS,
     DIRECTION,
     EMBREE_WORDS,
@@ -16,6 +17,7 @@ from .see_through import (
     GEOMETRY,
     INSTANCE,
     KEY,
+    LAYERS,
     MASK,
     MOST_TINTS,
     NEAR,
@@ -27,6 +29,7 @@ from .see_through import (
     REACH,
     RECORD_COUNT,
     RECORDS,
+    SHADOW_FIELDS,
     TABLES,
     TIME,
     U,
@@ -48,7 +51,7 @@ _FIELDS = 32  # of a ray and its hit, with room for builds with deeper instancin
 _RAY_BYTES, _PACKET_BYTES = 4 * _FIELDS, 4 * _LANES * (RAY_FIELDS + 1)
 _ARGUMENT_WORDS = 5
 _ARGUMENT_BYTES = 8 * (_ARGUMENT_WORDS + CONTEXT_WORDS)
-_TINT_BYTES, _SHADOW_BYTES = 16 * MOST_TINTS, 16 * _LANES
+_TINT_BYTES, _SHADOW_BYTES = 16 * MOST_TINTS, 4 * SHADOW_FIELDS * _LANES
 
 
 @helper
@@ -123,7 +126,7 @@ def cast_shadows(tracer: Tracer, rays: Records, mask: int, coherent: bool) -> No
     packet, arguments, records = stack_memory(_PACKET_BYTES), stack_memory(_ARGUMENT_BYTES), stack_memory(_SHADOW_BYTES)
     _write_arguments(arguments, tracer, _COHERENT * coherent, tracer.shadow_filter, records, 0)
     valid_address = packet + 4 * _LANES * RAY_FIELDS
-    valid, passed = array_at(valid_address, _LANES, np.int32), array_at(records, (_LANES, 4), np.float32)
+    valid, passed = array_at(valid_address, _LANES, np.int32), array_at(records, (_LANES, SHADOW_FIELDS), np.float32)
     reaches = array_at(packet, (RAY_FIELDS, _LANES), np.float32)[REACH]
     for start in range(0, len(rays), _LANES):
         count = min(_LANES, len(rays) - start)
@@ -131,7 +134,8 @@ def cast_shadows(tracer: Tracer, rays: Records, mask: int, coherent: bool) -> No
             ray = rays[start + min(lane, count - 1)]
             _write_ray(packet, _LANES, lane, load(ray.origin), load(ray.direction), max(ray.reach, 0.0), mask)
             valid[lane] = -1 if lane < count and ray.reach > 0 else 0
-            passed[lane, 0], passed[lane, 1], passed[lane, 2], passed[lane, 3] = 1.0, 1.0, 1.0, ray.blockers
+            store(passed[lane], ONE)
+            passed[lane, BLOCKERS], passed[lane, LAYERS] = ray.blockers, 0
         _occluded_packet(valid_address, tracer.world, packet, arguments)
         for lane in range(count):
             light = rays[start + lane].light

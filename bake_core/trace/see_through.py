@@ -22,6 +22,8 @@ NORMAL, U, V, PRIMITIVE, GEOMETRY, INSTANCE = 0, 3, 4, 5, 6, 7
 # A query's context, in 64-bit words: room for Embree's own, which grows with its instancing depth, then ours.
 EMBREE_WORDS, TABLES, KEY, RECORDS, RECORD_COUNT, CONTEXT_WORDS = 8, 8, 9, 10, 11, 12
 MOST_TINTS = 16
+# A shadow ray's record: its transmittance so far, then these, then the distances of the last faces that dimmed it.
+BLOCKERS, LAYERS, _DISTANCES, SHADOW_FIELDS = 3, 4, 5, 13
 
 _DIM = 0.02  # transmittance below which a shadow ray is stopped at random
 
@@ -83,6 +85,15 @@ def _surface(call: _Call, materials: Materials, lane: int) -> tuple[int, int]:
     return instance, pixel_at(materials, instance, call.hit_ints[PRIMITIVE, lane], u, v)
 
 
+@helper
+def _is_among(distance: float, distances: Floats) -> bool:
+    """A long triangle lies in several of Embree's boxes, and is reported for each."""
+    found = False
+    for other in distances:
+        found |= other == distance
+    return found
+
+
 @callback
 def pass_at_random(arguments: int) -> None:
     """For one closest-hit ray. Faces come in any order, so the tints that it passes are listed with their distances."""
@@ -92,8 +103,9 @@ def pass_at_random(arguments: int) -> None:
     clearness = materials.clearness[pixel]
     if uniform(mix_bits(context[KEY] + instance) + call.hit_ints[PRIMITIVE, 0]) < abs(clearness):
         call.valid[0] = 0
-        if clearness < 0 and context[RECORD_COUNT] < MOST_TINTS:
-            tint = array_at(context[RECORDS], (MOST_TINTS, 4), np.float32)[context[RECORD_COUNT]]
+        tints, count = array_at(context[RECORDS], (MOST_TINTS, 4), np.float32), context[RECORD_COUNT]
+        if clearness < 0 and count < MOST_TINTS and not _is_among(call.ray_floats[REACH, 0], tints[:count, 3]):
+            tint = tints[count]
             store(tint, scale(load(materials.pixels[pixel, TRANSMITTANCE]), -1 / clearness))
             tint[3] = call.ray_floats[REACH, 0]
             context[RECORD_COUNT] += 1
@@ -101,15 +113,20 @@ def pass_at_random(arguments: int) -> None:
 
 @callback
 def dim_shadow_rays(arguments: int) -> None:
-    """The context's records are each ray's transmittance so far, and its set of blockers."""
+    """The context has a record for each ray."""
     call = _unpack(arguments)
     materials, link_sets = _tables(call.context)
     for lane in range(len(call.valid)):
         if not call.valid[lane]:
             continue
-        record = array_at(call.context[RECORDS], (0, 4), np.float32)[call.ray_ints[NUMBER, lane]]
+        record = array_at(call.context[RECORDS], (0, SHADOW_FIELDS), np.float32)[call.ray_ints[NUMBER, lane]]
         instance, pixel = _surface(call, materials, lane)
-        clearness = np.float64(materials.clearness[pixel]) if link_sets[int(record[3]), instance] else 1.0
+        clearness = np.float64(materials.clearness[pixel]) if link_sets[int(record[BLOCKERS]), instance] else 1.0
+        layers, distance = int(record[LAYERS]), call.ray_floats[REACH, lane]
+        if clearness == 1 or _is_among(distance, record[_DISTANCES : _DISTANCES + layers]):
+            call.valid[lane] = 0
+            continue
+        record[_DISTANCES + layers % (SHADOW_FIELDS - _DISTANCES)], record[LAYERS] = distance, layers + 1
         passing = (clearness, clearness, clearness) if clearness >= 0 else load(materials.pixels[pixel, TRANSMITTANCE])
         passed = mul(load(record), passing)
         survival = max(passed[0], max(passed[1], passed[2])) / _DIM

@@ -13,6 +13,7 @@ from .embree import EmbreeScene
 from .materials import Materials, see_through_triangles
 from .rays import ROUNDING
 from .see_through import dim_shadow_rays, pass_at_random, table_addresses
+from .widening import widened_corners
 
 # Ray masks: which faces a ray can hit.
 SURFACES = 1  # all that bounces light
@@ -89,12 +90,15 @@ def _add_instances(
             if not mask:
                 continue
             if not instanced:
-                world.add_triangles(2 * index + sheer, mask, positions, triangles[instance.mesh], present, filtered)
+                corners = widened_corners(positions, triangles[instance.mesh], present, margins[index])
+                world.add_triangles(2 * index + sheer, mask, corners, filtered)
                 continue
             key = instance.mesh, instance.binding, sheer, filtered
             if key not in shared:
                 shared[key] = EmbreeScene(embree_path, filtered)
-                shared[key].add_triangles(0, 0xFFFFFFFF, positions, triangles[instance.mesh], present, filtered)
+                margin = ROUNDING * extents(instance.mesh).max()
+                corners = widened_corners(positions, triangles[instance.mesh], present, margin)
+                shared[key].add_triangles(0, 0xFFFFFFFF, corners, filtered)
                 shared[key].commit()
             world.add_instance(2 * index + sheer, mask, shared[key], instance.matrix)
     return margins, normal_bases

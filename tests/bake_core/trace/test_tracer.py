@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import bmesh
 import numpy as np
 import psutil
 import pytest
@@ -69,3 +70,31 @@ def test_shadow_rays_multiply_the_layers_that_they_pass(monkeypatch, instanced):
     rays["direction"], rays["light"], rays["reach"] = (0, 0, 1), 1, np.arange(11) % 4 + 0.5
     njit(lambda *arguments: cast_shadows(*arguments))(tracer_of(scene), rays, tracer.CASTERS, True)
     assert rays["light"] == pytest.approx(np.array([0.9, 0.5, 0.2]) ** (np.arange(11)[:, None] % 4))
+
+
+@pytest.mark.parametrize("offset", [0, 300])
+def test_no_ray_slips_through_an_edge_or_a_vertex(offset):
+    random = np.random.default_rng(0)
+    ball = bmesh.new()
+    bmesh.ops.create_icosphere(ball, subdivisions=4, radius=5)
+    positions = (np.array([vertex.co for vertex in ball.verts]) * (1, 0.3, 2) + offset).astype("f")
+    triangles = np.array([[vertex.index for vertex in face.verts] for face in ball.faces])
+    a, b = positions[triangles[random.integers(len(triangles), size=200_000), :2].T]
+    origins = (random.uniform(-0.8, 0.8, a.shape) + offset).astype("f")
+    directions = a + (b - a) * random.uniform(-0.2, 1, (len(a), 1)).clip(0) - origins
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    hits = cast_rays(tracer_of(scene_of(positions, triangles, [np.eye(4)])), origins, directions)
+    assert (hits["instance"] == 0).all()
+
+
+def test_a_long_pane_that_embree_splits_dims_a_ray_once():
+    random = np.random.default_rng(0)
+    crumbs = random.uniform(-1, 1, (3000, 1, 3)) + random.normal(0, 1e-5, (3000, 3, 3))
+    corners = np.vstack([[[(-2, -2, -1), (2, -2, 1), (0, 3, 0)]], crumbs]).reshape(-1, 3)
+    scene = scene_of(corners, np.arange(len(corners)).reshape(-1, 3), [np.eye(4)])
+    scene.swatches[0][0, 0, TRANSMITTANCE] = 0.5
+    rays = np.zeros(2000, SHADOW_RAY)
+    rays["origin"] = random.uniform(-0.2, 0.2, (2000, 3)) - (0, 0, 2)
+    rays["direction"], rays["light"], rays["reach"] = (0, 0, 1), 1, 4
+    njit(lambda *arguments: cast_shadows(*arguments))(tracer_of(scene), rays, tracer.CASTERS, False)
+    assert rays["light"] == pytest.approx(0.5)
