@@ -14,7 +14,8 @@ LIT, BURIED, EMPTY = 0, 254, 255
 
 _UNBURYING_ROUNDS = 2
 _EXTRA_ROUNDS = 3  # past the padding, for mip maps
-_LIT_ANYWAY = 0.25  # of its neighbours' light: such a texel only faces back faces, and is not buried
+# A buried texel with this much of its neighbours' light only faces some backs, and keeps it. More would be a leak.
+_LEAST_KEPT, _MOST_KEPT = 0.25, 1.5
 _BAND = 64
 
 
@@ -55,7 +56,8 @@ def _fill_round(image: Floats, age: Ints, owner: Ints, number: int, start: int, 
                 continue
             if not _blend_neighbours(image, age, owner, number, x, y, blend):
                 continue
-            if age[y, x] == EMPTY or luminance(load(image[y, x])) < _LIT_ANYWAY * luminance(load(blend)):
+            own, around = luminance(load(image[y, x])), luminance(load(blend))
+            if age[y, x] == EMPTY or not _LEAST_KEPT * around <= own <= _MOST_KEPT * around:
                 for channel in range(len(blend)):
                     image[y, x, channel] = blend[channel]
             age[y, x] = number

@@ -77,6 +77,8 @@ class ChartJudge:
             triangle, corner = np.nonzero(charts.outline & buried[charts.label, None])
             in_texels = surface.positions[surface.vertices[triangle]] / texel[charts.label[triangle], None, None]
             edge, weights = outline_samples(in_texels, np.arange(len(triangle)), corner, 1 / spacing)
+            if spacing == _CONFIRMING_SPACING:  # and often only a corner of that
+                edge, weights = np.append(edge, np.arange(len(corner))), np.vstack([weights, np.eye(3)[corner]])
             # A little in from the edge, where the crack beside a wall ends.
             rim = points_on(self._tracer, surface, triangle[edge], 0.97 * weights + 0.01)
             points = np.concatenate([scatter_points(self._pool, self._tracer, surface, self._samples, inner), rim])

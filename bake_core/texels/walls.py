@@ -60,7 +60,7 @@ def settle_walls(
 
     y, x, _, _ = pairs(partial(_find_pockets, tracer, mapping, samples, page, _ROOM_METRES * metre))
     age[y, x] = BURIED
-    y, x, dark_y, dark_x = pairs(partial(_find_leaks, tracer, mapping, page))
+    y, x, dark_y, dark_x = pairs(partial(_find_leaks, tracer, mapping, samples, page, _ROOM_METRES * metre))
     image[y, x] = image[dark_y, dark_x]
 
 
@@ -79,6 +79,14 @@ def _place_pair(tracer: Tracer, mapping: Mapping, page: _Page, pair: Ints, scrat
             texel.triangles[quarter] = page.quarters[texel.y, texel.x, quarter]
         place_in_texel(tracer, mapping, texel, 0.5, 0.5, scratch.points[end])
     return np.float64(mapping.texel_sizes[page.owner[pair[0], pair[1]]])
+
+
+@helper
+def _is_pocket(tracer: Tracer, mapping: Mapping, samples: Samples, points: Records, size: float, room: float) -> bool:
+    """Whether the first of two POINTs is parted from the second, and in no room."""
+    return are_parted(tracer, points[0], points[1], size) and not is_in_room(
+        tracer, mapping.hollows, samples, points[0], min(room, _ROOM_TEXELS * size)
+    )
 
 
 @kernel
@@ -100,10 +108,8 @@ def _find_pockets(
                         if nearness > best and page.age[ny, nx] == LIT:
                             best, pair[0], pair[1], pair[2], pair[3] = nearness, y, x, ny, nx
             if best:
-                size, dark = _place_pair(tracer, mapping, page, pair, scratch), scratch.points[0]
-                count += are_parted(tracer, dark, scratch.points[1], size) and not is_in_room(
-                    tracer, mapping.hollows, samples, dark, min(room, _ROOM_TEXELS * size)
-                )
+                size = _place_pair(tracer, mapping, page, pair, scratch)
+                count += _is_pocket(tracer, mapping, samples, scratch.points, size, room)
     return count
 
 
@@ -124,7 +130,10 @@ def _is_wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> bool:
 
 
 @kernel
-def _find_leaks(tracer: Tracer, mapping: Mapping, page: _Page, start: int, stop: int, scratch: _Scratch) -> int:
+def _find_leaks(
+    tracer: Tracer, mapping: Mapping, samples: Samples, page: _Page, room: float, start: int, stop: int,
+    scratch: _Scratch,
+) -> int:  # fmt: skip
     count, side = 0, len(page.age)
     for y in range(start, stop):
         for x in range(side):
@@ -137,7 +146,9 @@ def _find_leaks(tracer: Tracer, mapping: Mapping, page: _Page, start: int, stop:
                     if is_darker and page.owner[ny, nx] == page.owner[y, x]:
                         pair[0], pair[1], pair[2], pair[3] = y, x, ny, nx
                         size = _place_pair(tracer, mapping, page, pair, scratch)
-                        if _is_wall_between(tracer, scratch.points[0], scratch.points[1], size):
+                        if _is_wall_between(tracer, scratch.points[0], scratch.points[1], size) or _is_pocket(
+                            tracer, mapping, samples, scratch.points, size, room
+                        ):
                             darkest, dark_y, dark_x = _brightness(page, ny, nx), ny, nx
             pair[2], pair[3] = dark_y, dark_x
             count += dark_y != y or dark_x != x
