@@ -14,7 +14,7 @@ class Quality(NamedTuple):
     most_sites: int
     pilot_rays: int  # for each site, which tell how many more it needs
     site_noise: float  # relative error that those aim for, before sites are smoothed
-    site_rays: int  # for all sites together, at most
+    site_rays: int  # for all sites together, at most, where the light is as noisy as usual
     light_nodes: int  # of the light tree, that a group of texels samples one by one
     direct_noise: float  # relative error that shadow rays aim for, before denoising
     most_shadow_rays: int  # for one texel and node
@@ -48,7 +48,7 @@ QUALITIES = {
     ),
     "standard": Quality(
         walks=160_000, rough_patch_rays=16, patch_rays=40, candidates=350_000, site_spacing=0.16, most_sites=100_000,
-        pilot_rays=16, site_noise=0.011, site_rays=22_000_000, light_nodes=24, direct_noise=0.02, most_shadow_rays=16,
+        pilot_rays=16, site_noise=0.011, site_rays=20_000_000, light_nodes=24, direct_noise=0.014, most_shadow_rays=16,
         few_lamps_effort=4,
     ),
     "high": Quality(

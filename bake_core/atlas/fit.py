@@ -14,7 +14,7 @@ _SNAP = 0.04  # a side is stretched to whole texels if that is by less than this
 _THIN = 10  # texels; a shorter side is always stretched to whole texels
 _FIRST_GUESS = 0.93  # share of a page that footprints usually fill
 _CLOSE_ENOUGH = 0.004  # in density
-_SEARCH_CHARTS = 100_000  # charts times packings that refining the density may cost
+_SEARCH_CHARTS = 20_000  # charts times packings that refining the density may cost
 
 
 class Sizing(NamedTuple):
