@@ -3,7 +3,6 @@
 import copy
 import math
 from concurrent.futures import Future
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -78,7 +77,6 @@ class Level:
         if moved:
             self.atlas.surface = surface_of(scene, like=self.atlas.surface)
             self.mapping = self.mapping._replace(surface=self.atlas.surface)
-            vars(self).pop("_far_mapping", None)
 
     def lay_out(self, surface: Surface) -> bool:
         """Returns whether the layout that the scene came with was kept."""
@@ -120,7 +118,8 @@ class Level:
             )
         masks = [mask_trees(lamp) for lamp in masked_lamps(scene) if not scene.receivers[0].by_vertex]
         glow = far_shares(tracer.materials, self.atlas.surface, self.atlas.layout.charts.label)
-        self.solution = Solution(quality, groups, occlusion, masks, glow, settings.directional)
+        far = self.mapping.turned_over() if glow.any() else self.mapping
+        self.solution = Solution(quality, groups, occlusion, masks, glow, far, settings.directional)
 
     def scatter(self, count: int) -> tuple[Records, Floats]:
         """POINTs that are spread evenly over the atlas, and the distance from each to the next in the world."""
@@ -145,17 +144,10 @@ class Level:
 
         lit, shares = light(self.mapping, texels), self.solution.far_shares[texels["chart"]]
         if (glows := shares.any(1)).any():
-            far = light(self._far_mapping, texels[glows])
+            far = light(self.solution.far_mapping, texels[glows])
             for span in self.solution.light_channels:
                 lit.values[glows, span] += shares[glows] * (far.values[:, span] - lit.values[glows, span])
         return lit
-
-    @cached_property
-    def _far_mapping(self) -> Mapping:
-        surface = self.mapping.surface
-        return self.mapping._replace(
-            surface=surface._replace(is_back=~surface.is_back, face_normals=-surface.face_normals)
-        )
 
     def light_at(self, points: Records, rays: int, sample_index: int) -> Floats:
         """(points, 3): all the light at any POINTs, from their own rays."""

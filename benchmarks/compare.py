@@ -13,13 +13,14 @@ from tests.support import addon  # isort: skip
 import bpy
 import numpy as np
 
-from tests.support import build, levels
+from tests.support import build
 from tests.support.measure import Shown, cycles_light
 
+from . import levels
 from .cycles_lightmap import bake_with_cycles
 from .running import print_row, run_lumel
 
-POINTS, TRUTH_SAMPLES = 1024, 4096
+POINTS, TRUTH_SAMPLES = 2048, 8192
 QUALITIES = "draft", "standard", "high"
 
 
@@ -39,26 +40,39 @@ def seen_points() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return points, *(normals / np.linalg.norm(normals, axis=1, keepdims=True) for normals in (faces[front], smooth))
 
 
-def compare(source: Path, folder: Path, size: int, samples: list[int]) -> dict[str, tuple[float, float]]:
-    """Seconds and error, in percent, for each way of baking."""
+def compare(source: Path, folder: Path, size: int, samples: list[int]) -> tuple[dict[str, tuple[float, float]], float]:
+    """Seconds and error, in percent, for each way of baking; and the default's noise between two seeds."""
     bpy.ops.wm.open_mainfile(filepath=str(source), use_scripts=False)
     points, faces, smooth = seen_points()
     truth = cycles_light(points + 2e-4 * faces, smooth, TRUTH_SAMPLES)
 
-    def error() -> float:
-        light = Shown().light(points, faces, lift=2e-4)
-        return float(100 * np.mean(np.abs(light - truth) / ((light + truth) / 2 + 0.05 * np.median(truth))))
+    def light() -> np.ndarray:
+        return Shown().light(points, faces, lift=2e-4)
+
+    def error(ours: np.ndarray, other: np.ndarray = truth) -> float:
+        return float(100 * np.mean(np.abs(ours - other) / ((ours + other) / 2 + 0.05 * np.median(other))))
+
+    def lumel(*flags: object) -> tuple[float, np.ndarray]:
+        run = run_lumel(source, folder, "--size", size, *flags)
+        bpy.ops.wm.open_mainfile(filepath=str(run.output), use_scripts=False)
+        return run.seconds, light()
 
     results = {}
     for count in samples:
         bpy.ops.wm.open_mainfile(filepath=str(source), use_scripts=False)
-        results[f"Cycles {count}"] = bake_with_cycles(size, count), error()
+        results[f"Cycles {count}"] = bake_with_cycles(size, count), error(light())
     run_lumel(source, folder, "--size", 512, "--quality", "draft")  # fills the compile cache
-    for quality in QUALITIES:
-        run = run_lumel(source, folder, "--size", size, "--quality", quality)
-        bpy.ops.wm.open_mainfile(filepath=str(run.output), use_scripts=False)
-        results[quality] = run.seconds, error()
-    return results
+    ours = {quality: lumel("--quality", quality) for quality in QUALITIES}
+    results |= {quality: (seconds, error(values)) for quality, (seconds, values) in ours.items()}
+    return results, error(lumel("--seed", 1)[1], ours["standard"][1]) / 2**0.5
+
+
+def seconds_to_reach(cycles: list[tuple[float, float]], error: float) -> str:
+    """Cycles' time for that error, between its runs on a logarithmic scale. Nothing is guessed beyond them."""
+    seconds, errors = np.array(sorted(cycles, key=lambda run: run[1])).T
+    if not errors[0] <= error <= errors[-1]:
+        return f"over {seconds.max():.0f}" if error < errors[0] else f"under {seconds.min():.0f}"
+    return f"{np.exp(np.interp(np.log(error), np.log(errors), np.log(seconds))):.0f}"
 
 
 def plot(results: dict[str, dict[str, tuple[float, float]]], path: Path) -> None:
@@ -92,23 +106,26 @@ def plot(results: dict[str, dict[str, tuple[float, float]]], path: Path) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="default: two generated levels")
+    parser.add_argument("files", nargs="*", type=Path, help="default: three generated levels")
     parser.add_argument("--size", type=int, default=1024)
-    parser.add_argument("--samples", type=int, nargs="+", default=[256], help="for Cycles")
+    parser.add_argument("--samples", type=int, nargs="+", default=[16, 256], help="for Cycles")
     parser.add_argument("--plot", type=Path, help="write error against time to this image")
     options = parser.parse_args()
     addon.enable()
     with tempfile.TemporaryDirectory() as name:
         sources, results = [path.absolute() for path in options.files], {}
-        for make in () if sources else (levels.courtyard, levels.rooms):
+        for make in () if sources else (levels.atrium, levels.flat, levels.forest):
             build.empty_scene()
             make()
             sources.append(build.save(Path(name, f"{make.__name__}.blend")))
         for source in sources:
-            figures = results[source.stem] = compare(source, Path(name), options.size, options.samples)
-            print_row("Scene", "Bake", "Seconds", "Error, %", f"Times faster than Cycles {options.samples[-1]}")
+            figures, noise = compare(source, Path(name), options.size, options.samples)
+            results[source.stem], cycles = figures, [figures[f"Cycles {count}"] for count in options.samples]
+            faster = f"Times faster than Cycles {options.samples[-1]}"
+            print_row("Scene", "Bake", "Seconds", "Error, %", faster, "Cycles' seconds for that error")
             for way, (seconds, error) in figures.items():
-                print_row(source.stem, way, seconds, error, figures[f"Cycles {options.samples[-1]}"][0] / seconds)
+                print_row(source.stem, way, seconds, error, cycles[-1][0] / seconds, seconds_to_reach(cycles, error))
+            print_row(source.stem, "noise of standard, %", noise)
     if options.plot:
         plot(results, options.plot)
 

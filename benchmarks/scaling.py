@@ -29,6 +29,10 @@ MODES = (
     ["--export={}/game"],
     ["--export={}/game", "--flatten"],
 )
+_WORKER_STAGES = (
+    "Building the scene", "Laying out", "Placing sites", "Bouncing light", "Gathering light", "Lighting texels",
+    "Finishing",
+)  # fmt: skip
 
 
 def saved(folder: Path, make: Callable[[], object]) -> Path:
@@ -56,6 +60,13 @@ def threads(folder: Path, source: Path) -> None:
         pages.append(pixels(bpy.data.images["Lightmap"]))
         same = "same pixels" if np.array_equal(pages[0], pages[-1]) else "OTHER PIXELS"
         print_row(f"{count} thread(s)", runs[-1].seconds, f"{runs[0].seconds / runs[-1].seconds:.2f}x", same)
+
+
+def serial(folder: Path, source: Path) -> None:
+    """The share of a large bake's work that a second thread does not speed up, by Amdahl's law."""
+    runs = [run_lumel(source, folder, "--size", 4096, "--threads", count) for count in (1, 2)]
+    alone, shared = (sum(run.report["stages"][stage] for stage in _WORKER_STAGES) for run in runs)
+    print_row("serial share at 4096", f"{2 * shared / alone - 1:.1%}", runs[1].seconds, f"{runs[1].gigabytes:.2f} GB")
 
 
 def modes(folder: Path, source: Path) -> None:
@@ -119,7 +130,7 @@ def live(folder: Path, source: Path) -> None:
 
 
 def main() -> None:
-    benchmarks = {each.__name__: each for each in (startup, threads, modes, lamps, live, size)}
+    benchmarks = {each.__name__: each for each in (startup, threads, serial, modes, lamps, live, size)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"some of: {', '.join(benchmarks)}")
     parser.add_argument("--file", type=Path, help="for threads, modes and live; default: a generated level")

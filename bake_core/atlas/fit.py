@@ -12,9 +12,10 @@ from .pack import Placement, pack
 
 _SNAP = 0.04  # a side is stretched to whole texels if that is by less than this share
 _THIN = 10  # texels; a shorter side is always stretched to whole texels
-_FIRST_GUESS = 0.93  # share of a page that footprints usually fill
+_FIRST_GUESS = 0.94  # share of a page that footprints usually fill
 _CLOSE_ENOUGH = 0.004  # in density
-_SEARCH_CHARTS = 20_000  # charts times packings that refining the density may cost
+_SEARCH_CHARTS = 50_000  # charts times packings that refining the density may cost
+_MANY_CHARTS, _FULL = 1000, 0.02  # with so many charts, this share of a page is not worth another packing
 
 
 class Sizing(NamedTuple):
@@ -100,13 +101,17 @@ def best_fit(pool: Pool, sizing: Sizing, areas: Floats, side: int) -> Fit | None
 
     best, too_high = None, most * (1 + _CLOSE_ENOUGH)
     density, tries = density_for(_FIRST_GUESS * side**2), min(max(_SEARCH_CHARTS // len(areas), 3), 7)
+    # The estimate misses the ragged outlines, which are far cheaper to draw than to pack.
+    drawn = np.count_nonzero(sizing.footprints(pool, density, side)[1].cells) * sizing.grid.cell**2
+    density = density_for(_FIRST_GUESS * side**2 * estimate(density) / drawn)
     while True:
         fit, tries = fit_at(pool, sizing, density, side), tries - 1
         spare = fit.placement.spare
         best, too_high = (fit, too_high) if spare >= 0 else (best, density)
         if best is None and density <= least:
             return None
-        if best is not None and (tries <= 0 or too_high < best.density * (1 + 2 * _CLOSE_ENOUGH)):
+        is_full = 0 <= spare < _FULL and fit.used > _FIRST_GUESS - 2 * _FULL and len(areas) > _MANY_CHARTS
+        if best is not None and (tries <= 0 or is_full or too_high < best.density * (1 + 2 * _CLOSE_ENOUGH)):
             return best
         step = max(spare, 0.3 * (1 - fit.used)) if spare >= 0 else max(spare - 0.01 * 2 ** max(-tries, 0), -0.3)
         density = min(density_for(estimate(density) * (1 + step)), density * 2 if spare >= 0 else density * 0.998)

@@ -50,7 +50,10 @@ def pack(footprints: Footprints, side: int, most_turns: int) -> Placement:
         np.int64
     )
     page = _Page(
-        free, np.zeros(kinds.max() + 1, np.int64), np.empty((areas.max(), 2), np.int32), np.empty(words, np.uint64)
+        free,
+        np.zeros(kinds.max() + 1, np.int64),
+        np.empty((areas[corners[:, 0] < 0].max(initial=0), 2), np.int32),
+        np.empty(words, np.uint64),
     )
     _place_footprints(footprints, order, kinds, most_turns, page, corners, turns)
     missing = corners[:, 0] < 0
@@ -123,6 +126,11 @@ def _lowest_bit(words: Ints) -> int:
     return place
 
 
+@helper
+def _take(free: Ints, x: int, y: int) -> None:
+    free[y, x >> 6] &= ~(np.uint64(1) << np.uint64(x & 63))
+
+
 @kernel
 def _place_footprints(
     footprints: Footprints, order: Ints, kinds: Ints, most_turns: int, page: _Page, corners: Ints, turns: Ints
@@ -130,13 +138,15 @@ def _place_footprints(
     side = len(page.free)
     for chart in order:
         width, height = footprints.sizes[chart, 0], footprints.sizes[chart, 1]
+        if corners[chart, 0] >= 0:
+            for y in range(height):
+                for x in range(width):
+                    if footprints.cells[footprints.offsets[chart] + y * width + x]:
+                        _take(page.free, corners[chart, 0] + x, corners[chart, 1] + y)
+            continue
         cells = page.cells[: _list_cells(footprints, chart, page.cells)]
         start, top = page.lowest[kinds[chart]] if len(cells) < _LARGE * side * side else 0, side + 1
-        tries = (
-            0
-            if corners[chart, 0] >= 0 or max(width, height) > side
-            else min(most_turns, 2 if len(cells) == width * height else 4)
-        )
+        tries = 0 if max(width, height) > side else min(most_turns, 2 if len(cells) == width * height else 4)
         for turn in range(tries):
             for y in range(start, top - height):
                 if _fits_in_row(page.free, cells, y, page.fits):
@@ -156,5 +166,4 @@ def _place_footprints(
                 _turn_cells(cells, height)
                 width, height = height, width
             for index in range(len(cells)):
-                x, y = corners[chart, 0] + cells[index, 0], corners[chart, 1] + cells[index, 1]
-                page.free[y, x >> 6] &= ~(np.uint64(1) << np.uint64(x & 63))
+                _take(page.free, corners[chart, 0] + cells[index, 0], corners[chart, 1] + cells[index, 1])

@@ -48,10 +48,11 @@ def doubtful_patches(
 ) -> Bools:
     """Those at the edge of a pool of light that matters. All their own surfels may lie outside it, or all inside.
 
-    `source` is each one's mean luminance, and `brightest` that of its brightest surfel.
+    `source` is each one's mean luminance, and `brightest` that of its brightest surfel. A patch is judged by those
+    beside it alone: to measure again only where its own surfels were lucky would darken the level.
     """
-    beside = [np.roll(source, shift) for shift in range(-2, 3)]
-    doubt = (np.max([brightest, *beside], axis=0) - np.min(beside, axis=0)) * darkness * np.sqrt(seen) / seen.sum()
+    highs, lows = ([np.roll(values, shift) for shift in (-3, -2, -1, 1, 2, 3)] for values in (brightest, source))
+    doubt = (np.max(highs, axis=0) - np.min(lows, axis=0)) * darkness * np.sqrt(seen) / seen.sum()
     # From a lookout in a crack, the grid would count what nobody else can see.
     doubt *= np.linalg.norm(patches.table["height"], axis=1) > sizes / 4
     return doubt > max(float(np.quantile(doubt, 1 - _MEASURED_SHARE)), _NEGLIGIBLE)

@@ -50,6 +50,7 @@ class Solution(NamedTuple):
     occlusion: SoftLight | None
     masks: list[tuple[list[LightTree], list[LightTree]]]  # each masked lamp in white, with its shadows and without
     far_shares: Floats  # (charts, 3) of the light on the far side, for translucent charts
+    far_mapping: Mapping  # to that side
     directional: bool
 
     @property

@@ -9,75 +9,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..light.direct import aim_shadow_ray, shadow_origin
-from ..light.moments import add_light
-from ..light.shapes import has_edges, is_polygon, polygon_weight, sample_light
-from ..light.tree import LightTree, choose_cut, importance, pick_light, viewpoint
+from ..light.shapes import has_edges, polygon_weight
+from ..light.tree import LightTree, choose_cut, importance, viewpoint
 from ..numeric.arrays import Floats, Ints, Records
-from ..numeric.jit import Record, helper, kernel
-from ..numeric.sampling import GOLDEN, PLASTIC, Samples, fraction, square_sample, uniform
-from ..numeric.vectors import TINY, ZERO, Vec3, accumulate, add, dot, length, load, luminance, scale, store, sub, unit
+from ..numeric.jit import helper, kernel
+from ..numeric.sampling import Samples, uniform
+from ..numeric.vectors import TINY, ZERO, Vec3, add, dot, load, luminance, scale, store, sub
 from ..post.denoise import Links, denoise, smooth
 from ..quality import Quality
 from ..scene import LUMINANCE
-from ..trace.queries import cast_shadows
-from ..trace.rays import POINT, SHADOW_RAY, VECTOR, bounding_sphere
+from ..trace.rays import bounding_sphere
 from ..trace.tracer import Tracer
-from .tile import Mapping, Tile, are_parted, is_covered, place_in_texel
+from .shadow_rays import GROUP, Scratch, Task, cast_wanted
+from .tallies import add_known, deliver, has_formula, judge_noise, mean_light, restart
+from .tile import Mapping, Tile
 
-GROUP = 256
-_SPOTS = 64  # sample points in a texel
 _PROBES = 4  # for a light whose share of the total is the noise allowed, and in proportion for others
 # These two are multiples of the noise allowed, and are compared with a light's share of the total.
 _EVEN = 0.4  # a light that varies less than this over a group is settled by its probes
 _FAINT = 4  # a light weaker than this gets rays at only some texels, and is blurred
 _FAINT_BLUR = 3.0  # texels
-_CONTAGION = 0.25  # of a texel's variance, that its neighbours are suspected of
-_NARROW = 0.15  # radians: rays to a node within this run side by side
 _NODES_IN_FULL = 3  # more strong nodes than this share out their rays
 _BEAM_DOUBT = 4  # a beam's edge can fall between probes, so it is treated as this much stronger
 _EDGE = 0.4  # relative step between two texels
 _SUN_NODES = 6
 _ROUNDS = 8
-_BATCH = 512
-
-# What one texel has found of one node.
-_TALLY = np.dtype(
-    [
-        ("bound", np.float32),  # unshadowed luminance: exact for a polygon, and otherwise the node's importance
-        ("count", np.int32),
-        ("wanted", np.int32),  # count to reach
-        ("light", VECTOR),  # sums over its samples
-        ("squares", np.float32),
-        ("unshadowed", np.float32),
-        ("toward", VECTOR),  # luminance times direction, without the receiver's cosine
-        ("variance", np.float32),  # of one sample, judged by the neighbours too
-    ]
-)
-
-
-class _Scratch(NamedTuple):
-    cut: Ints  # (nodes,)
-    scores: Floats  # (nodes,)
-    tallies: Records  # (nodes, GROUP)
-    spots: Records  # (_SPOTS, GROUP) POINT, placed when they are first needed
-    placed: Ints  # (GROUP,)
-    known: Floats  # (GROUP,) luminance of all light so far
-    spare: Floats  # (2, GROUP)
-    rays: Records  # SHADOW_RAY
-
-    @staticmethod
-    def of(nodes: int, most_rays: int) -> "_Scratch":
-        return _Scratch(
-            np.empty(nodes, np.int64),
-            np.empty(nodes),
-            np.empty((nodes, GROUP), _TALLY),
-            np.empty((_SPOTS, GROUP), POINT),
-            np.empty(GROUP, np.int64),
-            np.empty(GROUP),
-            np.empty((2, GROUP)),
-            np.empty(_BATCH + most_rays, SHADOW_RAY),
-        )
 
 
 class _Shaded(NamedTuple):
@@ -85,17 +41,6 @@ class _Shaded(NamedTuple):
     variance: Floats  # (texels,) of its luminance
     faint: Floats  # (texels, moments, 3) to be blurred within each group
     group: Ints  # (texels,) the first of each one's group
-
-
-class _Task(NamedTuple):
-    tracer: Tracer
-    mapping: Mapping
-    samples: Samples
-    tile: Tile
-    tree: LightTree
-    noise: float
-    fewest_rays: int  # for each texel and strong node
-    most_rays: int
 
 
 def shade_tile(
@@ -116,7 +61,7 @@ def shade_tile(
         for tree in trees:
             # Few lamps are cheap, and nothing else hides the noise in their wide penumbrae.
             effort = quality.few_lamps_effort if not tree.distant and len(tree.lights) <= _NODES_IN_FULL else 1
-            task = _Task(
+            task = Task(
                 tracer,
                 mapping,
                 samples,
@@ -126,7 +71,7 @@ def shade_tile(
                 fewest_rays,
                 quality.most_shadow_rays * effort,
             )
-            scratch = _Scratch.of(
+            scratch = Scratch.of(
                 min(len(tree.lights), _SUN_NODES if tree.distant else quality.light_nodes), task.most_rays
             )
             _shade(task, scratch, soft + np.abs(sharp[:, 0] @ LUMINANCE), shaded)
@@ -149,7 +94,7 @@ def shade_tile(
 
 
 @helper
-def _group_end(task: _Task, start: int) -> int:
+def _group_end(task: Task, start: int) -> int:
     """A group is a 16 by 16 square, or some smaller pieces that lie as close together."""
     anchors, reach = task.tile.anchors, 1.5 * math.sqrt(GROUP) * task.mapping.texel_sizes[task.tile.texels[start].chart]
     for stop in range(start + 1, min(start + GROUP, len(anchors))):
@@ -162,14 +107,9 @@ def _group_end(task: _Task, start: int) -> int:
 
 
 @helper
-def _is_exact(tree: LightTree, node: int) -> bool:
-    return bool(tree.nodes[node].child < 0 and is_polygon(tree.lights[~tree.nodes[node].child]))
-
-
-@helper
-def _bound(task: _Task, start: int, node: int, known: Floats, tallies: Records) -> float:
+def _bound(task: Task, start: int, node: int, known: Floats, tallies: Records) -> float:
     """Give the tallies their bounds. Returns the most that one of those is, as a share of its known light."""
-    tree, strongest, is_exact = task.tree, 0.0, _is_exact(task.tree, node)
+    tree, strongest, is_exact = task.tree, 0.0, has_formula(task.tree, node)
     for member in range(len(tallies)):
         anchor, tally = task.tile.anchors[start + member], tallies[member]
         bound = importance(tree.nodes[node], viewpoint(tree, anchor), load(anchor.normal))
@@ -186,82 +126,12 @@ def _bound(task: _Task, start: int, node: int, known: Floats, tallies: Records) 
 
 
 @helper
-def _spot(task: _Task, scratch: _Scratch, index: int, member: int, number: int) -> Record:
-    """A sample point in a texel, on the same side of any wall as its anchor."""
-    tile, spots = task.tile, scratch.spots[:, member]
-    while scratch.placed[member] <= number:
-        spot, texel = spots[scratch.placed[member]], tile.texels[index]
-        x, y = square_sample(task.samples.texel, index * _SPOTS + scratch.placed[member])
-        place_in_texel(task.tracer, task.mapping, texel, x, y, spot)
-        spot.bulge = tile.anchors[index].bulge
-        size = np.float64(task.mapping.texel_sizes[texel.chart])
-        if tile.near_walls[index] and (
-            are_parted(task.tracer, tile.anchors[index], spot, size) or is_covered(task.tracer, spot, size)
-        ):
-            spots[scratch.placed[member]] = tile.anchors[index]
-        scratch.placed[member] += 1
-    return spots[number]
-
-
-@helper
-def _aim(task: _Task, scratch: _Scratch, index: int, member: int, node: int, number: int, ray: Record) -> bool:
-    """The light is measured from the anchor, which adds no noise, and only its shadow from across the texel."""
-    tree, anchor = task.tree, task.tile.anchors[index]
-    normal, shift = load(anchor.normal), uniform(task.samples.key + node)
-    pick = fraction(index * GOLDEN + number * (math.sqrt(2) - 1) + shift)
-    chosen, chance = pick_light(tree.nodes, node, viewpoint(tree, anchor), normal, pick)
-    light = tree.lights[chosen]
-    if chance == 0 or not task.tracer.link_sets[light.lights, anchor.instance]:
-        return False
-    spot = _spot(task, scratch, index, member, number % _SPOTS)
-    seen_from = load(spot.origin if has_edges(light) else anchor.origin)
-    u, v = square_sample(task.samples.lamp, index)
-    sample = sample_light(
-        light, seen_from, normal, fraction(u + number * PLASTIC[0] + shift), fraction(v + number * PLASTIC[1])
-    )
-    weight = sample.weight * dot(normal, sample.direction) / chance
-    aim_shadow_ray(ray, tree, light, shadow_origin(spot, sample.direction), seen_from, sample, weight)
-    ray.owner = member
-    return bool(weight > 0)
-
-
-@helper
-def _sample(task: _Task, scratch: _Scratch, start: int, node: int, tallies: Records, centre: Vec3) -> None:
-    """Bring each tally's count up to what it wants. `centre` is the group's."""
-    used, bounds = 0, task.tree.nodes[node]
-    coherent = bounds.radius < _NARROW * length(sub(load(bounds.centre), centre))
-    for member in range(len(tallies)):
-        tally = tallies[member]
-        while tally.count < tally.wanted:
-            if tally.bound > 0 and _aim(task, scratch, start + member, member, node, tally.count, scratch.rays[used]):
-                tally.unshadowed += abs(luminance(load(scratch.rays[used].light)))
-                used += 1
-            tally.count += 1
-        if used >= _BATCH or member == len(tallies) - 1:
-            cast_shadows(task.tracer, scratch.rays[:used], task.tree.mask, coherent)
-            for ray in scratch.rays[:used]:
-                owner, brightness = tallies[ray.owner], abs(luminance(load(ray.light)))
-                if brightness:
-                    cosine = max(dot(load(ray.direction), load(task.tile.anchors[start + ray.owner].normal)), 1e-3)
-                    accumulate(owner.light, load(ray.light))
-                    accumulate(owner.toward, scale(load(ray.direction), brightness / cosine))
-                    owner.squares += brightness * brightness
-            used = 0
-
-
-@helper
-def _mean(tally: Record, is_exact: bool) -> Vec3:
-    """For a polygon, the formula times the share that got through (Heitz et al. 2018)."""
-    return scale(load(tally.light), tally.bound / (tally.unshadowed + TINY) if is_exact else 1 / max(tally.count, 1))
-
-
-@helper
-def _judge_probes(task: _Task, strongest: float, tallies: Records, is_exact: bool) -> float:
+def _judge_probes(task: Task, strongest: float, tallies: Records, is_exact: bool) -> float:
     """The share of the texels that need a ray. At 0, each has been given the probes' share of its bound."""
     light, toward, bounds, squares, products, bound_squares = ZERO, ZERO, 0.0, 0.0, 0.0, TINY
     for tally in tallies:
         if tally.count:
-            mean, bound = _mean(tally, is_exact), np.float64(tally.bound)
+            mean, bound = mean_light(tally, is_exact), np.float64(tally.bound)
             light, toward, bounds = add(light, mean), add(toward, load(tally.toward)), bounds + bound
             brightness = abs(luminance(mean))
             squares, products, bound_squares = (
@@ -283,39 +153,7 @@ def _judge_probes(task: _Task, strongest: float, tallies: Records, is_exact: boo
 
 
 @helper
-def _judge_noise(links: Links, start: int, tallies: Records, is_exact: bool, spare: Floats) -> None:
-    """A few samples may agree by chance, so a difference from a neighbour counts as variance too."""
-    shares, variances = spare[0], spare[1]
-    for member in range(len(tallies)):
-        tally = tallies[member]
-        total, bound = abs(luminance(load(tally.light))), np.float64(tally.bound) + TINY
-        shares[member] = abs(luminance(_mean(tally, is_exact))) / bound
-        if is_exact:
-            variances[member] = max(shares[member] * (1 - shares[member]), 0.0)
-        else:
-            variances[member] = max(tally.squares - total * total / tally.count, 0.0) / (
-                max(tally.count - 1, 1) * bound * bound
-            )
-        for axis in range(2):
-            other = links.previous[axis, start + member] - start
-            if links.linked[axis, start + member] and other >= 0 and tally.bound > 0 and tallies[other].bound > 0:
-                difference = (shares[member] - shares[other]) ** 2 / 2
-                for one in (member, other):
-                    variances[one] = max(variances[one], difference / tallies[one].count)
-    for member in range(len(tallies)):
-        shares[member] = variances[member]
-    for member in range(len(tallies)):
-        for axis in range(2):
-            other = links.previous[axis, start + member] - start
-            if links.linked[axis, start + member] and other >= 0:
-                shares[member] = max(shares[member], _CONTAGION * variances[other])
-                shares[other] = max(shares[other], _CONTAGION * variances[member])
-    for member in range(len(tallies)):
-        tallies[member].variance = shares[member] * tallies[member].bound ** 2
-
-
-@helper
-def _want_more(task: _Task, most: int, known: Floats, tallies: Records) -> bool:
+def _want_more(task: Task, most: int, known: Floats, tallies: Records) -> bool:
     """Stratified samples lose their variance as their count to the power 1.5."""
     any_more = False
     for member in range(len(tallies)):
@@ -330,41 +168,11 @@ def _want_more(task: _Task, most: int, known: Floats, tallies: Records) -> bool:
 
 
 @helper
-def _add_known(tallies: Records, is_exact: bool, sign: float, known: Floats) -> None:
-    for member in range(len(tallies)):
-        known[member] = abs(known[member] + sign * abs(luminance(_mean(tallies[member], is_exact))))
-
-
-@helper
-def _choose(tallies: Records, share: float, phase: float) -> None:
-    """Start the tallies afresh, with an evenly spread share of them wanting one sample."""
-    for member in range(len(tallies)):
-        tally = tallies[member]
-        tally.wanted = int((member + 1) * share + phase) - int(member * share + phase)
-        tally.count, tally.squares, tally.unshadowed, tally.variance = 0, 0, 0, 0
-        store(tally.light, ZERO)
-        store(tally.toward, ZERO)
-
-
-@helper
-def _deliver(tile: Tile, start: int, tallies: Records, is_exact: bool, weight: float, light: Floats) -> None:
-    for member in range(len(tallies)):
-        color = scale(_mean(tallies[member], is_exact), weight)
-        if color != ZERO:
-            add_light(
-                light[start + member],
-                color,
-                unit(load(tallies[member].toward)),
-                load(tile.anchors[start + member].normal),
-            )
-
-
-@helper
 def _first_look(
-    task: _Task, scratch: _Scratch, start: int, node: int, tallies: Records, centre: Vec3, shaded: _Shaded
+    task: Task, scratch: Scratch, start: int, node: int, tallies: Records, centre: Vec3, shaded: _Shaded
 ) -> bool:
     """Returns whether the node is strong, and so still to be refined and delivered."""
-    is_exact, strongest = _is_exact(task.tree, node), _bound(task, start, node, scratch.known, tallies)
+    is_exact, strongest = has_formula(task.tree, node), _bound(task, start, node, scratch.known, tallies)
     if not strongest:
         return False
     if task.tree.nodes[node].child < 0 and has_edges(task.tree.lights[~task.tree.nodes[node].child]):
@@ -372,35 +180,35 @@ def _first_look(
     share = (_PROBES * strongest / task.noise + 1) / len(tallies)
     share, is_probing = share if share < 0.5 else 1.0, share < 0.5
     while True:
-        _choose(tallies, share, uniform(task.samples.key + start + node + is_probing))
-        _sample(task, scratch, start, node, tallies, centre)
+        restart(tallies, share, uniform(task.samples.key + start + node + is_probing))
+        cast_wanted(task, scratch, start, node, tallies, centre)
         if not is_probing:
             break
         share, is_probing = _judge_probes(task, strongest, tallies, is_exact), False
         if not share:
             break
     if 0 < share < 1:
-        _deliver(task.tile, start, tallies, is_exact, 1 / share, shaded.faint)
+        deliver(task.tile, start, tallies, is_exact, 1 / share, shaded.faint)
         return False
-    _add_known(tallies, is_exact, 1.0, scratch.known)
+    add_known(tallies, is_exact, 1.0, scratch.known)
     if not share:
-        _deliver(task.tile, start, tallies, is_exact, 1.0, shaded.sharp)
+        deliver(task.tile, start, tallies, is_exact, 1.0, shaded.sharp)
     return bool(share)
 
 
 @helper
 def _refine(
-    task: _Task, most: int, scratch: _Scratch, start: int, node: int, tallies: Records, centre: Vec3, shaded: _Shaded
+    task: Task, most: int, scratch: Scratch, start: int, node: int, tallies: Records, centre: Vec3, shaded: _Shaded
 ) -> None:
-    is_exact = _is_exact(task.tree, node)
+    is_exact = has_formula(task.tree, node)
     for attempt in range(_ROUNDS + 1):
-        _judge_noise(task.tile.links, start, tallies, is_exact, scratch.spare)
+        judge_noise(task.tile.links, start, tallies, is_exact, scratch.spare)
         if attempt == _ROUNDS or not _want_more(task, most, scratch.known, tallies):
             break
-        _add_known(tallies, is_exact, -1.0, scratch.known)
-        _sample(task, scratch, start, node, tallies, centre)
-        _add_known(tallies, is_exact, 1.0, scratch.known)
-    _deliver(task.tile, start, tallies, is_exact, 1.0, shaded.sharp)
+        add_known(tallies, is_exact, -1.0, scratch.known)
+        cast_wanted(task, scratch, start, node, tallies, centre)
+        add_known(tallies, is_exact, 1.0, scratch.known)
+    deliver(task.tile, start, tallies, is_exact, 1.0, shaded.sharp)
     for member in range(len(tallies)):
         shaded.variance[start + member] += tallies[member].variance / (
             tallies[member].count * math.sqrt(tallies[member].count)
@@ -408,7 +216,7 @@ def _refine(
 
 
 @kernel
-def _shade(task: _Task, scratch: _Scratch, soft: Floats, shaded: _Shaded) -> None:
+def _shade(task: Task, scratch: Scratch, soft: Floats, shaded: _Shaded) -> None:
     start, tree = 0, task.tree
     while start < len(soft):
         stop = _group_end(task, start)

@@ -31,6 +31,10 @@ class Mapping(NamedTuple):
     texel_sizes: Floats  # (charts,) in metres
     hollows: Hollows
 
+    def turned_over(self) -> "Mapping":
+        surface = self.surface
+        return self._replace(surface=surface._replace(is_back=~surface.is_back, face_normals=-surface.face_normals))
+
 
 class Tile(NamedTuple):
     texels: Records  # TEXEL

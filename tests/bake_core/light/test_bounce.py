@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 import pytest
-from support import build
+from support import build, levels
 from support.addon import bake
 from support.measure import Shown, cycles_light, error, grid, light_at, pixels
 
@@ -151,3 +151,21 @@ def test_emitter_close_to_a_surface_far_from_the_origin_does_not_shadow_itself()
         build.plane("Panel", 2, build.glowing(), at=place + 0.005 * normal, turn=tilt).lumel.role = "cast"
     bake(bounces=0)
     assert light_at((80, 80, 0), normal)[0, 0] == pytest.approx(1, rel=0.02)
+
+
+def test_bounce_is_accurate_and_quiet_at_the_shipped_sampling():
+    """The default size and quality, in rooms that light reaches only through doorways and slots in the roof."""
+    levels.rooms(2, lamps=0)
+    eyes = np.array([obj.location for obj in bpy.data.objects if obj.name.startswith("Eye")])
+    shown = Shown()
+    triangles, weights = shown.cast(eyes.repeat(100, 0), np.random.default_rng(0).normal(size=(400, 3)))
+    flat = (triangles >= 0) & (np.ptp(shown.normals[triangles], axis=1).max(1) < 1e-3)
+    points = np.einsum("pc,pcx->px", weights[flat], shown.corners[triangles[flat]])
+    normals = shown.face_normals()[triangles[flat]]
+    truth, lights = cycles_light(points, normals, samples=8192), []
+    for seed in (0, 1):
+        bake(size=1024, seed=seed)
+        lights.append(light_at(points, normals))
+    assert error(lights[0], truth) < 0.03
+    assert np.median(lights[0] / truth) == pytest.approx(1, abs=0.02)
+    assert error(*lights) / 2**0.5 < 0.02
