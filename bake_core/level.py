@@ -10,21 +10,21 @@ import numpy as np
 from .atlas.footprint import Grid
 from .atlas.pages import Atlas
 from .atlas.surface import Surface, surface_of
-from .light.direct import direct_light
 from .light.lights import Lights
 from .light.placement import place_sites
 from .light.radiosity import Bounce, solve_bounce
-from .light.soft import light_sites, soft_light
+from .light.soft import light_sites, point_light
 from .light.sources import light_groups
 from .light.tree import LightTree
-from .numeric.arrays import Floats, Records
+from .numeric.arrays import Floats, Ints, Records
 from .numeric.pool import Pool, SerialPool
 from .numeric.sampling import samples, systematic_choice
 from .quality import Quality
-from .scene import Scene
+from .scene import Relight, Scene
 from .settings import Settings
 from .texels.blend import SoftLight
 from .texels.coverage import Coverage, cover_page
+from .texels.influence import Influence
 from .texels.layers import LitTile, Solution, bake_layers, mask_trees, masked_lamps
 from .texels.planning import plan_atlas
 from .texels.points import scatter_points
@@ -34,6 +34,7 @@ from .trace.batches import see_through_share
 from .trace.tracer import Tracer, build_tracer
 
 _LEAF_RAY_COST = 4  # rays that a ray costs in addition, where the first face that it meets is see-through
+_MARGIN = 4  # gaps between candidates, by which sites reach past the texels that are lit
 
 
 class Level:
@@ -42,6 +43,7 @@ class Level:
     atlas: Atlas
     mapping: Mapping
     solution: Solution
+    influence: Influence | None = None  # None if all texels are lit
 
     def __init__(self, pool: Pool, scene: Scene, settings: Settings, embree_path: str) -> None:
         self.pool, self.scene, self.settings, self._embree_path = pool, scene, settings, embree_path
@@ -78,13 +80,25 @@ class Level:
             self.atlas.surface = surface_of(scene, like=self.atlas.surface)
             self.mapping = self.mapping._replace(surface=self.atlas.surface)
 
-    def lay_out(self, surface: Surface) -> bool:
-        """Returns whether the layout that the scene came with was kept."""
-        self.atlas, hollows, is_kept = plan_atlas(
+    def lay_out(self, surface: Surface) -> None:
+        self.atlas, hollows, self.scene = plan_atlas(
             self.pool, lambda: self.tracer, lambda: self.lights, self.scene, surface, self.settings
         )
         self.mapping = Mapping(self.atlas.surface, self.atlas.layout.charts.uvs, self.atlas.texel, hollows)
-        return is_kept
+        self._find_influence()
+
+    def relight_more(self) -> None:
+        """Replace all the light that was to be replaced only near the changes."""
+        receivers = [
+            each._replace(relight=Relight.ALL) if each.relight == Relight.NEAR_CHANGES else each
+            for each in self.scene.receivers
+        ]
+        self.scene = self.scene._replace(receivers=receivers)
+        self._find_influence()
+
+    def _find_influence(self) -> None:
+        is_partial = any(receiver.relight != Relight.ALL for receiver in self.scene.receivers)
+        self.influence = Influence(self.pool, self.scene, self.atlas, self.lights.trees) if is_partial else None
 
     def solve(self, quality: Quality, other_starts: Records, share: float = 0) -> None:
         """Solve the soft light of the atlas's texels, and the bounce light for some other POINTs."""
@@ -92,12 +106,16 @@ class Level:
         quality = quality.for_atlas(self.atlas.count)
         names = light_groups(scene) if settings.light_groups else [None]
         with pool.stage("Placing sites", 0.1 * share):
-            candidates, spacings = self.scatter(quality.candidates)
+            candidates, spacings = self._scatter_where_lit(quality.candidates)
+            if not len(candidates):  # a change may reach nothing
+                candidates, spacings = self.scatter(quality.pilot_rays)
+            lit_share = len(candidates) / quality.candidates
+            quality = quality.for_share(lit_share) if self.influence else quality
             quality = quality.for_ray_cost(1 + _LEAF_RAY_COST * see_through_share(tracer, self.samples, candidates))
             placed = place_sites(pool, tracer, self.samples, candidates, spacings, quality)
             # A level that needs few sites is simple enough for few patches.
             walks = int(quality.walks * np.clip(len(placed.points) / quality.most_sites, 1 / 3, 1))
-            starts = np.concatenate([self.scatter(walks)[0], other_starts])
+            starts = np.concatenate([self._scatter_where_lit(walks, lit_share)[0], other_starts])
 
         def soft(bounce: Bounce, trees: list[LightTree], quality: Quality) -> SoftLight:
             with pool.stage("Gathering light", 0.6 * share / (len(names) + settings.ao)):
@@ -123,10 +141,24 @@ class Level:
 
     def scatter(self, count: int) -> tuple[Records, Floats]:
         """POINTs that are spread evenly over the atlas, and the distance from each to the next in the world."""
+        return self._points_on(systematic_choice(self.atlas.areas, count), count)
+
+    def _points_on(self, triangles: Ints, count: int) -> tuple[Records, Floats]:
         atlas = self.atlas
-        triangles = systematic_choice(atlas.areas, count)
         spacings = atlas.texel[atlas.layout.charts.label[triangles]] * math.sqrt(atlas.areas.sum() / count)
         return scatter_points(self.pool, self.tracer, atlas.surface, self.samples, triangles), spacings
+
+    def _scatter_where_lit(self, count: int, share: float = 1.0) -> tuple[Records, Floats]:
+        """Those near texels that are lit, of enough that `count` would be left if these were that share of all."""
+        if self.influence is None:
+            return self.scatter(count)
+        count, label = int(count / max(share, 0.02)), self.atlas.layout.charts.label
+        triangles = systematic_choice(self.atlas.areas, count)
+        triangles = triangles[self.influence.reached[label[triangles]]]
+        (points, spacings), charts = self._points_on(triangles, count), label[triangles]
+        slack = _MARGIN * (spacings + 2 * self.atlas.texel[charts])
+        near = self.influence.weights(charts, points["origin"], points["normal"], slack) > 0
+        return points.compress(near), spacings[near]
 
     def cover(self, page: int) -> Coverage:
         return cover_page(
@@ -151,11 +183,13 @@ class Level:
 
     def light_at(self, points: Records, rays: int, sample_index: int) -> Floats:
         """(points, 3): all the light at any POINTs, from their own rays."""
-        total, counts = np.zeros((len(points), 3), np.float32), np.full(len(points), rays)
-        for lights, soft in self.solution.groups.values():
-            total += soft_light(self.tracer, self.samples, soft.bounce, points, counts, sample_index)[:, 0]
-            total += direct_light(self.tracer, lights.baked, self.samples, points, rays, sample_index)[:, 0]
-        return total
+        return np.sum(
+            [
+                point_light(self.tracer, self.samples, soft.bounce, lights.baked, points, rays, sample_index)
+                for lights, soft in self.solution.groups.values()
+            ],
+            axis=0,
+        )
 
     def portable(self) -> dict[str, Any]:
         """What another machine needs to light tiles, as plain data."""

@@ -10,12 +10,19 @@ MOST_TEXELS = LARGEST_PAGE**2  # on all pages
 MOST_RECEIVING_TRIANGLES = 20_000_000
 MOST_PROBES = 250_000
 
+USUAL_FILL = 0.7  # share of a page that triangles cover
+BASE_BYTES = 500_000_000
 _BYTES_PER_TRIANGLE, _BYTES_PER_TEXEL, _BYTES_PER_CHANNEL = 400, 50, 16
+
+
+def memory_needed(triangles: int, texels: int, channels: int = 3) -> int:
+    """In bytes, besides what any bake takes."""
+    return triangles * _BYTES_PER_TRIANGLE + texels * (_BYTES_PER_TEXEL + channels * _BYTES_PER_CHANNEL)
 
 
 def check_memory(triangles: int, texels: int, channels: int = 3) -> None:
     """Windows has no `sysconf`, but it refuses an allocation that is too large, where other systems kill later."""
-    needed = triangles * _BYTES_PER_TRIANGLE + texels * (_BYTES_PER_TEXEL + channels * _BYTES_PER_CHANNEL)
+    needed = memory_needed(triangles, texels, channels)
     if hasattr(os, "sysconf") and needed > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
         raise BakeError(
             f"This bake needs about {needed / 1e9:.0f} GB of memory, and the computer has {present / 1e9:.0f}. "

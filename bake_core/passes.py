@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .atlas.surface import Surface, surface_of
-from .scene import Scene
+from .limits import USUAL_FILL
+from .scene import Relight, Scene, with_own_pages
 from .settings import Settings
 
 _VERTEX_TEXELS = 2.6  # along the side of the map that vertex colours are fitted to, for the root of each triangle
-_LOD_FILL = 0.7
 
 
 class Pass(NamedTuple):
@@ -38,30 +38,22 @@ def shown_at(scene: Scene, lod: int) -> Scene:
 
 
 def passes_of(scene: Scene) -> list[Pass]:
-    """Those that have any area."""
+    """Those that have any area to light."""
     groups = defaultdict(list)
     for number, receiver in enumerate(scene.receivers):
-        groups[receiver.by_vertex, scene.instances[receiver.instance].lod].append(number)
+        if not receiver.in_crowd:
+            groups[receiver.by_vertex, scene.instances[receiver.instance].lod].append(number)
     passes = []
     for (by_vertex, lod), numbers in sorted(groups.items()):
-        while numbers:
+        while any(scene.receivers[number].relight != Relight.NONE for number in numbers):
             chosen = scene._replace(receivers=[scene.receivers[number] for number in numbers])
             surface = surface_of(chosen)
             has_area = np.diff(surface.triangle_offsets) > 0
             if has_area.all():
-                passes.append(Pass(numbers, surface, _with_own_pages(shown_at(chosen, lod), by_vertex), lod, by_vertex))
+                passes.append(Pass(numbers, surface, with_own_pages(shown_at(chosen, lod)), lod, by_vertex))
                 break
             numbers = np.array(numbers)[has_area].tolist()
     return passes
-
-
-def _with_own_pages(scene: Scene, by_vertex: bool) -> Scene:
-    """Only the kept pages that its receivers are on."""
-    if by_vertex or not scene.kept_pages:
-        return scene._replace(kept_pages=())
-    pages = sorted({receiver.page for receiver in scene.receivers})
-    receivers = [receiver._replace(page=pages.index(receiver.page)) for receiver in scene.receivers]
-    return scene._replace(receivers=receivers, kept_pages=tuple(scene.kept_pages[page] for page in pages))
 
 
 def adapted(one: Pass, settings: Settings, density: float) -> tuple[Scene, Settings]:
@@ -73,8 +65,8 @@ def adapted(one: Pass, settings: Settings, density: float) -> tuple[Scene, Setti
             return one.scene, simple
         ghosts = [instance._replace(casts_shadow=False, stops_rays=False) for instance in one.scene.instances]
         return one.scene._replace(instances=ghosts), replace(simple, quality="draft", bounces=0)
-    if density and not settings.density:
+    if density and not (settings.density or one.scene.kept_pages):
         # The smallest page that comes near the main one's density, and has some room for each triangle.
-        texels = max(one.surface.areas.sum() * density**2 / _LOD_FILL, 16 * len(one.surface.areas))
+        texels = max(one.surface.areas.sum() * density**2 / USUAL_FILL, 16 * len(one.surface.areas))
         return one.scene, replace(settings, size=min(max(1 << round(math.log2(texels) / 2), 128), settings.size))
     return one.scene, settings

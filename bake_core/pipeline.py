@@ -1,56 +1,31 @@
 """The stages of a bake, in order."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from .atlas.existing import scale_offset
-from .atlas.footprint import Grid
-from .errors import BakeError, Notice
+from .errors import BakeError
 from .level import Level
 from .limits import check_memory
 from .numeric.arrays import Bools, Floats, Ints, Records
 from .numeric.pool import Pool, Report
+from .outputs.crowds import crowd_colors
 from .outputs.probes import ProbeGrid
+from .outputs.spot_check import SpotCheck
 from .outputs.vertices import vertex_colors
 from .outputs.warnings import darkness, idle_lamps
+from .page_lighting import Baked, PageLighting, TileRunner, light_tiles_here
 from .passes import Pass, adapted, passes_of, shown_at
-from .post.dilate import BURIED, EMPTY, LIT, NO_CHART, dilate
-from .post.seams import close_seams
 from .quality import QUALITIES
-from .result import Colored, Mapped, Page, Result
+from .result import Colored, Frame, Mapped, Page, Result
 from .scene import Scene, recentred
 from .settings import Settings
-from .texels.layers import LitTile, masked_lamps
-from .texels.outlines import find_seams
-from .texels.walls import settle_walls
+from .texels.layers import masked_lamps
 from .trace.rays import POINT
 
 _JUDGED_TEXELS = 100_003  # that tell whether the level is nearly black
 _PROBE_WALKS = 1 << 11  # probes that surfels are also scattered from
-
-# Lights the tiles of a page somewhere, given a function for each one's texels. It hands each tile's texels and its
-# `Level.light_tile` to the last argument.
-TileRunner = Callable[[Level, list[Callable[[], Records]], Callable[[Records, LitTile], None]], None]
-
-
-class _Baked(NamedTuple):
-    values: Floats  # (texels, channels)
-    owned: Bools  # (texels,)
-    buried: Bools
-    backs: Bools
-
-
-def light_tiles_here(
-    level: Level, tiles: list[Callable[[], Records]], keep: Callable[[Records, LitTile], None]
-) -> None:
-    def light(listed: Callable[[], Records]) -> None:
-        if len(texels := listed()):
-            keep(texels, level.light_tile(texels))
-
-    level.pool.map(light, tiles, share=1)
 
 
 def bake(
@@ -59,6 +34,7 @@ def bake(
     embree_path: str,
     report: Report = lambda *_: None,
     run_tiles: TileRunner = light_tiles_here,
+    show: Callable[[Frame], None] | None = None,
 ) -> Result:
     with Pool(settings.threads, report) as pool:
         with pool.stage("Building the scene", 0.02):
@@ -66,11 +42,12 @@ def bake(
             masked_lamps(scene)
             main = Level(pool, shown_at(scene, 0), settings, embree_path)
             passes = passes_of(scene)
-        if not passes:
+        crowd = [number for number, receiver in enumerate(scene.receivers) if receiver.in_crowd]
+        if not (passes or crowd):
             raise BakeError("Nothing to bake: no face of the chosen objects has any area.")
 
-        result = Result([], [None] * len(scene.receivers), None, 0.0, 0.0, [], pool.seconds, True)
-        share = (0.88 if settings.probes else 0.98) / len(passes)
+        result = Result([], [None] * len(scene.receivers), None, 0.0, 0.0, [], pool.seconds)
+        share = (0.98 - 0.1 * settings.probes - 0.1 * bool(crowd)) / max(len(passes), 1)
         for one in passes:
             its_scene, its_settings = adapted(one, settings, result.density / scene.unit)
             is_main_view = not one.lod and (settings.vertex_shadows or not one.by_vertex)
@@ -81,17 +58,15 @@ def bake(
             )
             check_memory(len(one.surface.areas), its_settings.size**2)
             with pool.stage("Laying out", 0.15 * share):
-                is_kept = level.lay_out(one.surface)
+                level.lay_out(one.surface)
             if level.lights.is_dark:
                 raise BakeError("Nothing gives light. Add a lamp, an emissive material or a world colour.")
             grid = _probe_grid(level, passes, settings) if settings.probes and one is passes[0] else None
-            starts = grid.some_points(_PROBE_WALKS) if grid else np.zeros(0, POINT)
-            level.solve(QUALITIES[its_settings.quality], starts, 0.55 * share)
-            baked = _bake_pages(level, run_tiles, 0.3 * share, result.notices)
+            _solve(level, grid.some_points(_PROBE_WALKS) if grid else np.zeros(0, POINT), 0.55 * share)
+            baked = PageLighting(level, run_tiles, None if one.lod else show).bake(0.3 * share, result.notices)
             with pool.stage("Finishing", 0):
                 result = _with_pass(result, one, level, baked, settings)
-                result = result._replace(kept_layout=result.kept_layout and (is_kept or one.by_vertex))
-                if one is passes[0]:
+                if one is passes[0] and not level.influence:
                     step = len(baked.owned) // _JUDGED_TEXELS + 1
                     result.notices.extend(
                         idle_lamps(level)
@@ -100,7 +75,23 @@ def bake(
             if grid:
                 with pool.stage("Lighting probes", 0.1):
                     result = result._replace(probes=grid.lit(pool, level.light_at, centre))
+        if crowd:
+            with pool.stage("Lighting instances", 0.1):
+                for number, color in zip(crowd, crowd_colors(main, [scene.receivers[n] for n in crowd]), strict=True):
+                    result.receivers[number] = color
         return result
+
+
+def _solve(level: Level, starts: Records, share: float) -> None:
+    quality = QUALITIES[level.settings.quality]
+    if level.influence:
+        check = SpotCheck(level)
+        level.solve(quality, np.concatenate([starts, check.points]), share)
+        with level.pool.stage("Checking the kept light", 0):
+            if check.holds():
+                return
+        level.relight_more()
+    level.solve(quality, starts, share)
 
 
 def _probe_grid(level: Level, passes: list[Pass], settings: Settings) -> ProbeGrid:
@@ -108,7 +99,7 @@ def _probe_grid(level: Level, passes: list[Pass], settings: Settings) -> ProbeGr
     return ProbeGrid(level.tracer, level.mapping.hollows, corners, settings.probe_spacing)
 
 
-def _with_pass(result: Result, one: Pass, level: Level, baked: _Baked, settings: Settings) -> Result:
+def _with_pass(result: Result, one: Pass, level: Level, baked: Baked, settings: Settings) -> Result:
     atlas = level.atlas
     outputs: Sequence[Mapped | Colored] = (
         _fit_vertices(level, baked, settings) if one.by_vertex else _mapped(level, baked, len(result.pages))
@@ -125,83 +116,40 @@ def _with_pass(result: Result, one: Pass, level: Level, baked: _Baked, settings:
     return result._replace(pages=result.pages + _pages(level, baked))
 
 
-def _bake_pages(level: Level, run_tiles: TileRunner, share: float, notices: list[Notice]) -> _Baked:
-    atlas, pool = level.atlas, level.pool
-    check_memory(len(atlas.areas), atlas.count, level.solution.width)
-    baked = _Baked(np.zeros((atlas.count, level.solution.width), np.float32), *np.zeros((3, atlas.count), np.bool_))
-    for page in range(len(atlas.layout.sides)):
-        _bake_page(level, run_tiles, baked, page, 0.9 * share / len(atlas.layout.sides), notices)
-    with pool.stage("Finishing", 0.1 * share):
-        close_seams(
-            pool, find_seams(pool, level.tracer, atlas, level.mapping), baked.values, level.solution.light_channels
-        )
-    return baked
-
-
-def _bake_page(
-    level: Level, run_tiles: TileRunner, baked: _Baked, page: int, share: float, notices: list[Notice]
-) -> None:
-    atlas, pool = level.atlas, level.pool
-    image = atlas.view(baked.values, page)
-    age, near_walls = np.full(image.shape[:2], EMPTY, np.uint8), np.zeros(image.shape[:2], np.bool_)
-
-    def keep(texels: Records, lit: LitTile) -> None:
-        at = texels["y"], texels["x"]
-        image[at], age[at], near_walls[at] = lit.values, np.where(lit.buried, BURIED, LIT), lit.near_walls
-
-    with pool.stage("Lighting texels", 0.9 * share):
-        coverage = level.cover(page)
-        run_tiles(level, [partial(coverage.texels, tile) for tile in coverage.tiles], keep)
-    with pool.stage("Finishing", 0.1 * share):
-        atlas.view(baked.buried, page)[:], atlas.view(baked.owned, page)[:] = age == BURIED, coverage.owner != NO_CHART
-        if level.settings.directional:
-            is_back = np.bincount(atlas.layout.charts.label, atlas.surface.is_back) > 0
-            atlas.view(baked.backs, page)[:] = is_back[coverage.owner]
-        settle_walls(
-            pool, level.tracer, level.mapping, level.samples, coverage, image, age, near_walls, level.scene.unit
-        )
-        grid = Grid.of(level.settings)
-        dilate(pool, image, age, coverage.owner, grid.padding + grid.cell - 1)
-    if level.settings.layout == "existing":
-        message = "has UV islands too close for this size, so light bleeds between them. Raise the size or their margin"
-        for index in np.unique(atlas.surface.receiver[coverage.contested[atlas.layout.charts.label]]):
-            notices.append(Notice(level.scene.instances[atlas.surface.instance[index]].name, message))
-
-
-def _mapped(level: Level, baked: _Baked, pages_before: int) -> list[Mapped]:
+def _mapped(level: Level, baked: Baked, pages_before: int) -> list[Mapped]:
     """Faces that were not baked are sent to a texel that no chart reads, which is made black."""
     atlas, spare, outputs = level.atlas, [], []
     for page, side in enumerate(atlas.layout.sides):
         y, x = divmod(side * side - 1 - int(atlas.view(baked.owned, page).ravel()[::-1].argmin()), side)
-        atlas.view(baked.values, page)[y, x] *= atlas.view(baked.owned, page)[y, x]
+        if not atlas.view(baked.owned, page)[y, x]:
+            atlas.view(baked.values, page)[y, x] = np.arange(baked.values.shape[1]) == level.solution.width
         spare.append((x + 0.5, y + 0.5))
-    for index, (fronts, backs) in enumerate(atlas.corner_uvs(spare)):
-        is_existing, own = level.settings.layout == "existing", level.scene.receivers[index].uvs
-        placement = scale_offset(atlas.surface, index, own, fronts) if is_existing else ()
-        outputs.append(
-            Mapped(
-                pages_before + int(atlas.layout.page[index]),
-                fronts,
-                None if np.array_equal(fronts, backs) else backs,
-                placement,
-            )
-        )
+    areas = [np.bincount(atlas.surface.receiver, each).tolist() for each in (atlas.areas, atlas.surface.areas)]
+    for index, (uvs, receiver) in enumerate(zip(atlas.corner_uvs(spare), level.scene.receivers, strict=True)):
+        if receiver.kept_uvs is not None:  # exactly, where a page's side is no power of two
+            uvs = np.where(np.abs(uvs - receiver.kept_uvs) < 1e-6, receiver.kept_uvs, uvs)
+        placement = () if receiver.uvs is None else scale_offset(atlas.surface, index, receiver.uvs, uvs[0])
+        backs = None if np.array_equal(*uvs) else uvs[1]
+        page = pages_before + int(atlas.layout.page[index])
+        outputs.append(Mapped(page, uvs[0], backs, (areas[0][index], areas[1][index]), placement))
     return outputs
 
 
-def _pages(level: Level, baked: _Baked) -> list[Page]:
-    view, channels = level.atlas.view, level.solution.channels
+def _pages(level: Level, baked: Baked) -> list[Page]:
+    view, channels, kept = level.atlas.view, level.solution.channels, level.scene.kept_pages
     return [
         Page(
             {name: view(baked.values, page)[..., part] for name, part in channels.items()},
             view(baked.owned, page),
             view(baked.backs, page),
+            kept[page].number if page < len(kept) else -1,
+            view(baked.values, page)[..., -1] if level.influence and page < len(kept) else None,
         )
         for page in range(len(level.atlas.layout.sides))
     ]
 
 
-def _fit_vertices(level: Level, baked: _Baked, settings: Settings) -> list[Colored]:
+def _fit_vertices(level: Level, baked: Baked, settings: Settings) -> list[Colored]:
     # A texel that only looks buried, from the back faces around it, has light.
     hidden = baked.buried & (baked.values.sum(1) < 1e-3 * baked.values[baked.owned].mean() * 3)
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 _USUAL_TEXELS = 1024**2
+_LEAST_SHARE = 0.02
 
 
 class Quality(NamedTuple):
@@ -24,6 +25,15 @@ class Quality(NamedTuple):
         """Among leaves a ray costs several times as much, and noise hardly shows."""
         return self._replace(
             walks=int(self.walks / cost), most_sites=int(self.most_sites / cost), site_rays=int(self.site_rays / cost)
+        )
+
+    def for_share(self, share: float) -> "Quality":
+        """For lighting only that share of the texels. They still see much of the level, which needs its patches."""
+        share = max(share, _LEAST_SHARE)
+        return self._replace(
+            walks=int(self.walks * share**0.6),
+            most_sites=int(self.most_sites * share),
+            site_rays=int(self.site_rays * share),
         )
 
     def for_atlas(self, texels: int) -> "Quality":

@@ -15,6 +15,8 @@ class Page(NamedTuple):
     layers: dict[str, Floats]  # (side, side, 1, 3 or 4) float32, bottom row first
     owned: Bools  # (side, side): in a chart or its padding
     backs: Bools  # (side, side) in a directional bake: its chart is for the backs of faces
+    source: int = -1  # the kept page that it follows
+    weights: Floats | None = None  # (side, side) the share of that page's light to replace; None is all
 
 
 class Mapped(NamedTuple):
@@ -23,6 +25,7 @@ class Mapped(NamedTuple):
     page: int
     uvs: Floats  # (corners, 2) float32
     back_uvs: Floats | None  # the same for the backs of faces, if any has texels on both sides
+    areas: tuple[float, float]  # of its charts, in texels and in the scene's units
     scale_offset: tuple[float, ...] = ()  # in the Existing layout, takes the artist's UVs to these
 
 
@@ -38,7 +41,7 @@ class Division(NamedTuple):
 class Colored(NamedTuple):
     """One receiver's vertex lighting."""
 
-    colors: Floats  # (corners, 3), of the division if there is one
+    colors: Floats  # (corners, 3), of the division if there is one; (1, 3) for one of a crowd
     division: Division | None
 
 
@@ -51,6 +54,14 @@ class Probes(NamedTuple):
     valid: Bools  # (z, y, x); False for one inside a wall, which has its neighbours' light
 
 
+class Frame(NamedTuple):
+    """A page's light so far."""
+
+    light: Floats  # (side, side, 3), or with a fourth channel that is 0 where there is none yet
+    uvs: dict[int, Floats] | None  # (2 sides, corners, 2) by instance, in the first frame of each page
+    stage: str
+
+
 class Result(NamedTuple):
     pages: list[Page]
     receivers: list[Mapped | Colored | None]  # None for one without area
@@ -59,4 +70,3 @@ class Result(NamedTuple):
     density: float  # texels per metre, the median over all texels
     notices: list[Notice]
     seconds: dict[str, float]  # for each stage
-    kept_layout: bool = False  # it has the layout that the scene came with

@@ -58,19 +58,35 @@ class Instance(NamedTuple):
     stops_rays: bool = True  # False leaves it only its emission
 
 
+class Relight(IntEnum):
+    """How much of a receiver's earlier light a bake replaces."""
+
+    ALL = 0
+    NEAR_CHANGES = 1
+    NONE = 2  # it only shares a page with those that are baked
+
+
 class Receiver(NamedTuple):
-    """An instance that gets a lightmap."""
+    """An instance that gets baked light."""
 
     instance: int
     scale: float = 1.0  # multiplies its texels per metre
     faces: Bools | None = None  # (polygons,); None is all of them
-    uvs: Floats | None = None  # (corners, 2) float32: the artist's own, or those of the layout to keep
-    page: int = 0  # in the layout to keep
+    uvs: Floats | None = None  # (corners, 2) float32: the artist's own, for the Existing layout
     lies_on: int = -1  # for a viewport version of a mesh: the instance that renders in its place
     by_vertex: bool = False
     divisible: bool = True  # vertex lighting may add vertices
-    back_uvs: Floats | None = None  # (corners, 2) in the layout to keep
     sides: Ints | None = None  # (polygons,) FRONT, BACK or BOTH where that is settled, or 0
+    in_crowd: bool = False  # it is one of very many copies, and gets a single colour
+    kept_uvs: Floats | None = None  # (2, corners, 2) its earlier atlas coordinates, for fronts and for backs
+    page: int = 0  # the kept page that those are on
+    relight: Relight = Relight.ALL
+
+
+class KeptPage(NamedTuple):
+    number: int  # among all that the scene came with
+    side: int
+    light: Floats | None = None  # (side, side) its green, if it is to be replaced only near the changes
 
 
 class Shape(IntEnum):
@@ -131,7 +147,9 @@ class Scene(NamedTuple):
     lamps: list[Lamp]
     sky: Sky
     link_sets: Bools  # (sets, instances + 1); the last column is for points on no object
-    kept_pages: tuple[int, ...] = ()  # sides of the pages of the layout to keep; empty for a new layout
+    kept_pages: tuple[KeptPage, ...] = ()  # empty for a new layout
+    changes: Floats = np.zeros((0, 4))  # (spheres, 4) centre and radius: where geometry has come or gone
+    may_spill: bool = True  # what finds no free room gets a further page. Otherwise all is laid out again
     cameras: Floats = np.zeros((0, 3))  # (cameras, 3) positions
     focus: Floats = np.zeros((0, 4, 4))  # (volumes, 4, 4) from the cube -1..1 to each box where texels matter most
     unit: float = 1.0  # a metre, in the scene's units
@@ -142,10 +160,14 @@ def transform(matrix: Floats, positions: Floats) -> Floats:
     return positions @ matrix[:3, :3].T + matrix[:3, 3]
 
 
+def mesh_of(scene: Scene, receiver: Receiver) -> Mesh:
+    return scene.meshes[scene.instances[receiver.instance].mesh]
+
+
 def recentred(scene: Scene) -> tuple[Scene, Floats]:
     """Move the receivers to the origin, where float32 is precise. Returns the scene and its old centre."""
     centres = []
-    for receiver in scene.receivers:
+    for receiver in scene.receivers[:: len(scene.receivers) // 1000 + 1]:
         instance = scene.instances[receiver.instance]
         positions = scene.meshes[instance.mesh].positions
         centres.append(transform(instance.matrix, np.nan_to_num(positions[:: len(positions) // 64 + 1])).mean(0))
@@ -156,4 +178,12 @@ def recentred(scene: Scene) -> tuple[Scene, Floats]:
     moved = scene._replace(
         instances=instances, lamps=lamps, cameras=transform(shift, scene.cameras), focus=shift @ scene.focus
     )
-    return moved, -shift[:3, 3]
+    return moved._replace(changes=scene.changes + np.append(shift[:3, 3], 0)), -shift[:3, 3]
+
+
+def with_own_pages(scene: Scene) -> Scene:
+    """Only the kept pages that its receivers keep a place on."""
+    pages = sorted({receiver.page for receiver in scene.receivers if receiver.kept_uvs is not None})
+    numbers = {page: number for number, page in enumerate(pages)}
+    receivers = [receiver._replace(page=numbers.get(receiver.page, 0)) for receiver in scene.receivers]
+    return scene._replace(receivers=receivers, kept_pages=tuple(scene.kept_pages[page] for page in pages))

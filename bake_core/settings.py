@@ -1,6 +1,6 @@
 """Every setting, declared once. The panel, the operator and the command line all derive from these classes."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
 from .errors import BakeError
@@ -134,16 +134,42 @@ class Settings(Declared):
             self.mip_levels,
         )
 
+    @property
+    def light_key(self) -> tuple[object, ...]:
+        """All that decides the light, besides the scene."""
+        return astuple(replace(self, threads=0, probes=False, probe_spacing=1.0))
+
+
+_CAST = "cast", "Cast Only", "Cast shadows and bounce light, but get no baked light"
+_IGNORE = "ignore", "Ignore", "Take no part in the bake"
+_DYNAMIC = "dynamic", "Dynamic", "It moves in the game: bake no shadow of it, and light it by probes"
+
+
+@dataclass(frozen=True)
+class CollectionSettings(Declared):
+    role: str = setting(
+        "inherit", "Role", "What the objects in it do in a bake, unless they have a role of their own",
+        choices=(
+            ("inherit", "As Parent", "Follow the collection around it"),
+            ("receive", "Receive", "Get baked light, cast shadows and bounce light"),
+            _CAST,
+            _IGNORE,
+            _DYNAMIC,
+        ),
+    )  # fmt: skip
+    scale: float = setting(1.0, "Resolution Scale", "Multiplies the texels per metre of all in it", 0.01, 100)
+
 
 @dataclass(frozen=True)
 class ObjectSettings(Declared):
     role: str = setting(
-        "receive", "Role", "What this object does in a bake",
+        "receive", "Role", "What this object does in a bake. Receive follows its collection",
         choices=(
             ("receive", "Receive", "Get baked light, cast shadows and bounce light"),
-            ("cast", "Cast Only", "Cast shadows and bounce light, but get no baked light"),
-            ("ignore", "Ignore", "Take no part in the bake"),
+            _CAST,
+            _IGNORE,
             ("focus", "Focus Volume", "Take no part in the light, but draw texels to all that is seen from its box"),
+            _DYNAMIC,
         ),
     )  # fmt: skip
     use_name: bool = setting(

@@ -3,25 +3,29 @@
 from collections.abc import Callable
 
 import bpy
+from bpy.props import BoolProperty
 
 from ..bake_core.errors import BakeError
 from ..bake_core.result import Result
 from ..bake_core.settings import Settings
 from .properties import given_to, properties_of
+from .read.scope import Wish
 from .session.activity import activity, ready_worker, redraw, rest_worker, stop_worker
 from .session.job import Job
 from .session.selection import selected_objects
-from .stored.staleness import forget_verdicts
 
 _TICK = 0.05  # seconds
 _HANDS_ON = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT", "MESH_OT")  # tools that the result must not interrupt
+_REPACK = "Bake everything in a new layout. The UVs change, and the texels are shared out afresh"
 
 
 class LUMEL_OT_bake(bpy.types.Operator):
-    """Bake the selected objects, or in Edit Mode the selected faces. With nothing selected, bake all that renders"""
+    """Bake the selection, and relight what edits have outdated. With nothing selected, bring all up to date"""
 
     bl_idname, bl_label, bl_options = "lumel.bake", "Bake Lightmaps", {"UNDO"}
-    __annotations__ = properties_of(Settings, "HIDDEN", "SKIP_SAVE")
+    __annotations__ = properties_of(Settings, "HIDDEN", "SKIP_SAVE") | {
+        "repack": BoolProperty(name="Repack", description=_REPACK, options={"HIDDEN", "SKIP_SAVE"})
+    }
     _timer = None
 
     @classmethod
@@ -29,12 +33,16 @@ class LUMEL_OT_bake(bpy.types.Operator):
         cls.poll_message_set("A bake is running")
         return activity.job is None
 
+    @classmethod
+    def description(cls, context: bpy.types.Context, properties: bpy.types.OperatorProperties) -> str:
+        return _REPACK if properties.repack else ""
+
     def execute(self, context: bpy.types.Context) -> set[str]:
-        return self._guarded(lambda: self._finish(context, self._start(context).wait()))
+        return self._guarded(lambda: self._finish(context, self._start(context, False).wait()))
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         def start() -> set[str]:
-            self._start(context)
+            self._start(context, True)
             self._timer = context.window_manager.event_timer_add(_TICK, window=context.window)
             context.window_manager.modal_handler_add(self)
             return {"RUNNING_MODAL"}
@@ -59,11 +67,12 @@ class LUMEL_OT_bake(bpy.types.Operator):
         stop_worker()
         self._end()
 
-    def _start(self, context: bpy.types.Context) -> Job:
+    def _start(self, context: bpy.types.Context, is_watched: bool) -> Job:
         self._place = context.scene.session_uid, context.view_layer.name
         activity.error, activity.cancelling, context.window_manager.lumel_live = "", False, False
         settings = Settings.of(context.scene.lumel, **given_to(self, Settings))
-        activity.job = Job(context, ready_worker(), selected_objects(context), settings)
+        wish = Wish(None if self.repack else selected_objects(context), updates=True, repacks=self.repack)
+        activity.job = Job(context, ready_worker(), wish, settings, is_watched=is_watched)
         return activity.job
 
     def _finish(self, context: bpy.types.Context, result: Result) -> set[str]:
@@ -74,7 +83,7 @@ class LUMEL_OT_bake(bpy.types.Operator):
             summary = activity.summary = activity.job.finish(context, result)
         rest_worker()
         self._end()
-        forget_verdicts()
+        activity.bakes += 1
         if context.window_manager.lumel_preview == "OFF":
             context.window_manager.lumel_preview = "TEXTURED"
         for notice in summary.notices:

@@ -6,11 +6,13 @@ import bpy
 from bpy.props import BoolProperty, StringProperty
 
 from ..bake_core.errors import BakeError
+from ..bake_core.result import LIGHT
 from ..bake_core.settings import ExportSettings
 from .properties import given_to, properties_of
 from .session.activity import activity, redraw
 from .session.selection import selected_objects
-from .stored.record import IMAGE, holders, images_of, record_of
+from .stored.record import holder_of, pages_of, record_of
+from .stored.roles import Roles, unmarked_movers
 
 
 def _has_bake(context: bpy.types.Context) -> bool:
@@ -59,7 +61,7 @@ class LUMEL_OT_clear(bpy.types.Operator):
         except BakeError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        activity.summary, activity.error = None, ""
+        activity.summary, activity.error, activity.bakes = None, "", activity.bakes + 1
         redraw()
         return {"FINISHED"}
 
@@ -94,16 +96,45 @@ class LUMEL_OT_export(_NeedsBake, bpy.types.Operator):
         return {"FINISHED"}
 
 
+class LUMEL_OT_make_real(_NeedsBake, bpy.types.Operator):
+    """Replace the selection's baked instances, or all, by ordinary objects with their light, for other exporters"""
+
+    bl_idname, bl_label, bl_options = "lumel.make_real", "Make Real", {"UNDO"}
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from . import api
+
+        try:
+            made = api.make_real(selected_objects(context))
+        except BakeError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        activity.bakes += 1
+        self.report({"INFO"}, f"Made {len(made)} object(s). Their originals are disabled")
+        return {"FINISHED"}
+
+
+class LUMEL_OT_mark_dynamic(bpy.types.Operator):
+    """Give the Dynamic role to all that is animated or is an active rigid body"""
+
+    bl_idname, bl_label, bl_options = "lumel.mark_dynamic", "Mark as Dynamic", {"UNDO"}
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        for obj in unmarked_movers(context.view_layer, Roles()):
+            obj.lumel.role = "dynamic"
+            obj.update_tag(refresh={"OBJECT"})
+        return {"FINISHED"}
+
+
 class LUMEL_OT_show_atlas(_NeedsBake, bpy.types.Operator):
     """Open the active object's atlas page in an Image Editor"""
 
     bl_idname, bl_label = "lumel.show_atlas", "Open Atlas"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        held = holders(context.scene).get(context.active_object, [])
-        image = next(
-            (obj[IMAGE] for obj in (*held, *context.selected_objects, *context.scene.objects) if images_of(obj)), None
-        )
+        candidates = filter(None, (context.active_object, *context.selected_objects, *context.scene.objects))
+        held = filter(None, (holder_of(context.scene, obj) for obj in candidates))
+        image = next((page[LIGHT] for holder in held for page in pages_of(holder)), None)
         if image is None:
             self.report({"ERROR"}, "No object has a lightmap")
             return {"CANCELLED"}
@@ -139,7 +170,6 @@ class LUMEL_OT_select(bpy.types.Operator):
             bpy.ops.object.mode_set(mode="OBJECT")
         for other in list(objects.selected):
             other.select_set(False)
-        for shown in (obj, *holders(context.scene).get(obj, ())):
-            shown.select_set(True)
+        obj.select_set(True)
         objects.active = obj
         return {"FINISHED"}

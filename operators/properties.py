@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty
 
-from ..bake_core.settings import About, Declared, ExportSettings, ObjectSettings, Settings
+from ..bake_core.settings import About, CollectionSettings, Declared, ExportSettings, ObjectSettings, Settings
 
 
 def _property(default: Any, about: About, options: set[str]) -> Any:
@@ -38,6 +38,7 @@ _GROUPS = (
     (bpy.types.Scene, "lumel", _group("LumelSettings", Settings)),
     (bpy.types.Scene, "lumel_export", _group("LumelExportSettings", ExportSettings)),
     (bpy.types.Object, "lumel", _group("LumelObjectSettings", ObjectSettings)),
+    (bpy.types.Collection, "lumel", _group("LumelCollectionSettings", CollectionSettings)),
 )
 
 

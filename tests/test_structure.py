@@ -14,7 +14,7 @@ LAYERS = [
     ["bake_core/light", "bake_core/atlas", "bake_core/post"],
     ["bake_core/texels"],
     ["bake_core/level", "bake_core/passes"],
-    ["bake_core/outputs"],
+    ["bake_core/outputs", "bake_core/page_lighting"],
     ["bake_core/pipeline"],
     ["bake_core/process"],
     ["operators/blender"],
@@ -80,7 +80,9 @@ def test_blenders_side_never_imports_numba():
     assert "bake_core/settings" in reached and not [name for name in reached if name.startswith(("numba", "llvmlite"))]
 
 
-@pytest.mark.parametrize("name", ["bake", "cancel", "clear", "export", "select", "show_atlas"])
+@pytest.mark.parametrize(
+    "name", ["bake", "cancel", "clear", "export", "make_real", "mark_dynamic", "select", "show_atlas"]
+)
 def test_operators_and_settings_have_tooltips(name):
     kind = getattr(bpy.ops.lumel, name).get_rna_type()
     assert kind.description and all(each.description for each in kind.properties if each.identifier != "rna_type")

@@ -4,9 +4,17 @@ import bpy
 
 from ..operators import properties
 from ..operators.bake import LUMEL_OT_bake
-from ..operators.buttons import LUMEL_OT_cancel, LUMEL_OT_clear, LUMEL_OT_export, LUMEL_OT_select, LUMEL_OT_show_atlas
+from ..operators.buttons import (
+    LUMEL_OT_cancel,
+    LUMEL_OT_clear,
+    LUMEL_OT_export,
+    LUMEL_OT_make_real,
+    LUMEL_OT_mark_dynamic,
+    LUMEL_OT_select,
+    LUMEL_OT_show_atlas,
+)
 from ..operators.session.activity import activity, stop_worker
-from . import handlers, live_mode, preview
+from . import handlers, live_mode, preview, status, view_transform
 from .panels import PANELS
 
 _CLASSES = (
@@ -14,11 +22,13 @@ _CLASSES = (
     LUMEL_OT_cancel,
     LUMEL_OT_clear,
     LUMEL_OT_export,
+    LUMEL_OT_make_real,
+    LUMEL_OT_mark_dynamic,
     LUMEL_OT_select,
     LUMEL_OT_show_atlas,
     *PANELS,
 )
-_PARTS = properties, preview, live_mode, handlers
+_PARTS = properties, preview, view_transform, live_mode, status, handlers
 _commands: list[object] = []
 
 

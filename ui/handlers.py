@@ -4,29 +4,50 @@ import bpy
 from bpy.app.handlers import persistent
 
 from ..operators.session.activity import activity
-from ..operators.stored.staleness import forget_verdicts
-from . import live_mode, preview
+from ..operators.stored.digests import forget_digests
+from ..operators.stored.record import color_layer
+from ..operators.stored.replacing_group import show_new_attributes
+from . import live_mode, status
+from .preview_items import forget_all_meshes, forget_meshes
+
+
+def _note_updates(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> bool:
+    """Returns whether it is the viewport's graph."""
+    if depsgraph.mode != "VIEWPORT" or scene.original != bpy.context.scene:
+        return False
+    updates = [update for update in depsgraph.updates if not isinstance(update.id, bpy.types.Scene)]
+    forget_digests(update.id.original for update in updates)
+    forget_meshes(
+        {update.id.original.session_uid for update in updates if update.is_updated_geometry},
+        {update.id.original.session_uid for update in updates if update.is_updated_transform},
+    )
+    if updates:
+        status.outdate()
+    return True
 
 
 @persistent
 def _updated(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    if depsgraph.mode != "VIEWPORT" or scene.original != bpy.context.scene:
+    if not _note_updates(scene, depsgraph):
         return
-    changed = {
-        update.id.original.session_uid
-        for update in depsgraph.updates
-        if update.is_updated_geometry or update.is_updated_transform
-    }
-    forget_verdicts(changed)
-    preview.forget(changed)
+    for obj in [update.id.original for update in depsgraph.updates if update.is_updated_geometry]:
+        if isinstance(obj, bpy.types.Object) and obj.mode != "EDIT" and color_layer(obj):
+            show_new_attributes(obj)
     live_mode.notice(depsgraph)
 
 
 @persistent
+def _frame_changed(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    if _note_updates(scene, depsgraph):
+        live_mode.restart()
+
+
+@persistent
 def _replaced(*_: object) -> None:
-    """An undo or a new frame may have changed anything."""
-    forget_verdicts()
-    preview.forget()
+    """An undo may have changed anything."""
+    forget_digests()
+    status.outdate()
+    forget_all_meshes()
     live_mode.restart()
 
 
@@ -39,7 +60,7 @@ def _rewound(*_: object) -> None:
 
 _HANDLERS = (
     ("depsgraph_update_post", _updated), ("undo_pre", _rewound), ("redo_pre", _replaced),
-    ("frame_change_post", _replaced), ("load_pre", _rewound),
+    ("frame_change_post", _frame_changed), ("load_pre", _rewound),
 )  # fmt: skip
 
 

@@ -8,10 +8,11 @@ from ..bake_core.errors import Notice
 from ..bake_core.process.messages import COMPILING
 from ..operators.session.activity import activity
 from ..operators.session.job import Job, Summary
-from ..operators.stored.record import owner_behind
-from ..operators.stored.roles import is_named_hull, named_lod
-from ..operators.stored.staleness import stale_objects
+from ..operators.session.overview import Overview
+from ..operators.session.selection import selected_objects
+from ..operators.stored.roles import Roles, is_named_hull, named_lod
 from .live_mode import state
+from .status import current_overview
 
 _MOST_LISTED = 8
 _CHARACTER_WIDTH = 6.0  # pixels, at a scale of 1
@@ -33,19 +34,31 @@ def _draw_progress(layout: bpy.types.UILayout, context: bpy.types.Context, job: 
         _wrapped(layout, context, COMPILING, "INFO")
 
 
-def _draw_summary(layout: bpy.types.UILayout, summary: Summary) -> None:
-    figures = {"Time": f"{summary.seconds:.1f} s"}
-    if summary.pages:
-        figures |= {
-            "Pages": f"{len(summary.pages)} of {max(summary.pages)}²", "Fill": f"{summary.fill:.0%}",
-            "Density": f"{summary.density:.3g} texels/m",
-        }  # fmt: skip
-    figures |= {name: str(count) for name, count in summary.inferred.items() if count}
+def _draw_figures(layout: bpy.types.UILayout, overview: Overview, summary: Summary | None) -> None:
+    figures = dict(overview.figures)
+    if summary:
+        figures |= {name: str(count) for name, count in summary.inferred.items() if count}
+        figures["Last bake"] = f"{summary.seconds:.1f} s"
+    if not figures:
+        return
     column = layout.box().column(align=True)
+    if overview.is_estimate:
+        column.label(text="Estimate", icon="INFO")
     for name, value in figures.items():
         row = column.split(factor=0.4)
         row.label(text=name)
         row.label(text=value)
+
+
+def _draw_movers(layout: bpy.types.UILayout, context: bpy.types.Context, names: list[str]) -> None:
+    column = layout.box().column(align=True)
+    _wrapped(column, context, "These move, and would leave their shadows behind:", "ANIM")
+    for name in names[:_MOST_LISTED]:
+        button = column.operator("lumel.select", text=name, emboss=False, translate=False)
+        button.name, button.message = name, "It is animated, or an active rigid body"
+    if len(names) > _MOST_LISTED:
+        column.label(text=f"and {len(names) - _MOST_LISTED} more")
+    column.operator("lumel.mark_dynamic")
 
 
 def _draw_notices(layout: bpy.types.UILayout, context: bpy.types.Context, notices: list[Notice]) -> None:
@@ -76,14 +89,18 @@ class LUMEL_PT_main(_Panel, bpy.types.Panel):
     bl_label = "Lumel"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, manager = self.layout, context.window_manager
+        layout, manager, overview = self.layout, context.window_manager, current_overview(context)
         row = layout.row()
         row.scale_y = 1.5
         if activity.job:
             row.operator("lumel.cancel", icon="X")
             _draw_progress(layout, context, activity.job)
         else:
-            row.operator("lumel.bake", icon="RENDER_STILL")
+            row.operator(
+                "lumel.bake",
+                text=overview.action(selected_objects(context)) if overview else "Bake Lightmaps",
+                icon="RENDER_STILL",
+            )
         column = self.column()
         column.prop(context.scene.lumel, "quality")
         column.prop(context.scene.lumel, "size")
@@ -101,10 +118,12 @@ class LUMEL_PT_main(_Panel, bpy.types.Panel):
         row.prop(
             manager, "lumel_live", text=f"Live: {state.live.stage}" if state.live else "Live", toggle=True, icon="LIGHT"
         )
-        if activity.summary:
-            _draw_summary(layout, activity.summary)
-        stale = [Notice(obj.name, "is stale: it changed after its bake") for obj in stale_objects(context)]
-        _draw_notices(layout, context, stale + (activity.summary.notices if activity.summary else []))
+        if overview:
+            _draw_figures(layout, overview, activity.summary)
+        notices = (overview.causes if overview else []) + (activity.summary.notices if activity.summary else [])
+        _draw_notices(layout, context, notices)
+        if overview and overview.movers:
+            _draw_movers(layout, context, overview.movers)
         row = layout.row(align=True)
         row.operator("lumel.show_atlas", icon="IMAGE")
         row.operator("lumel.clear", icon="TRASH")
@@ -114,7 +133,7 @@ class LUMEL_PT_object(_SubPanel, bpy.types.Panel):
     bl_label = "Active Object"
 
     def draw(self, context: bpy.types.Context) -> None:
-        obj, column = context.active_object and owner_behind(context.active_object), self.column()
+        obj, column = context.active_object, self.column()
         if obj is None:
             column.label(text="No object is active")
             return
@@ -133,13 +152,31 @@ class LUMEL_PT_object(_SubPanel, bpy.types.Panel):
                 )
                 box.prop(obj.lumel, "use_name")
             column.prop(obj.lumel, "role")
+            role = Roles().of(obj)
+            if obj.lumel.role == "receive" != role and not is_named_hull(obj):
+                _wrapped(
+                    column, context, f"Its collection makes it {column.enum_item_name(obj.lumel, 'role', role)}", "INFO"
+                )
             receiving = column.column()
-            receiving.active = obj.lumel.role == "receive"
+            receiving.active = role == "receive"
             receiving.prop(obj.lumel, "scale", text="Scale")
             receiving.prop(obj.lumel, "sides")
             receiving.prop(obj.lumel, "target")
         column.prop(obj, "lightgroup", text="Light Group")
         column.operator("lumel.clear", text="Clear Selected").selected = True
+
+
+class LUMEL_PT_collection(_SubPanel, bpy.types.Panel):
+    bl_label = "Active Collection"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        collection, column = context.collection, self.column()
+        if collection is None or collection.is_embedded_data:
+            column.label(text="Choose one in the Outliner")
+            return
+        column.label(text=collection.name, icon="OUTLINER_COLLECTION", translate=False)
+        column.prop(collection.lumel, "role")
+        column.prop(collection.lumel, "scale", text="Scale")
 
 
 class LUMEL_PT_layout(_SubPanel, bpy.types.Panel):
@@ -156,6 +193,7 @@ class LUMEL_PT_layout(_SubPanel, bpy.types.Panel):
         column.prop(settings, "padding")
         column.prop(settings, "mip_levels")
         column.prop(settings, "block_align", text="4×4 Blocks")
+        self.layout.operator("lumel.bake", text="Repack and Bake All", icon="UV").repack = True
 
 
 class LUMEL_PT_light(_SubPanel, bpy.types.Panel):
@@ -191,6 +229,16 @@ class LUMEL_PT_export(_SubPanel, bpy.types.Panel):
         column.prop(settings, "loader")
         column.prop(settings, "flatten")
         self.layout.operator("lumel.export", text="Export...", icon="EXPORT")
+        if (overview := current_overview(context)) and overview.has_instances:
+            self.layout.operator("lumel.make_real", icon="OUTLINER_OB_GROUP_INSTANCE")
 
 
-PANELS = LUMEL_PT_main, LUMEL_PT_object, LUMEL_PT_layout, LUMEL_PT_light, LUMEL_PT_layers, LUMEL_PT_export
+PANELS = (
+    LUMEL_PT_main,
+    LUMEL_PT_object,
+    LUMEL_PT_collection,
+    LUMEL_PT_layout,
+    LUMEL_PT_light,
+    LUMEL_PT_layers,
+    LUMEL_PT_export,
+)

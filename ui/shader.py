@@ -4,32 +4,44 @@ from functools import cache
 
 import gpu
 
+from .view_transform import LOWEST_STOP, STEPS, STOPS
+
 # Bits of its `features`.
-LIGHTMAP, TEXTURE, CHECKER, NORMAL_MAP, NEAREST = 1, 2, 4, 8, 16
+LIGHTMAP, TEXTURE, CHECKER, NORMAL_MAP, NEAREST, MIRRORED, PROBE, VIEW, ARRIVING = (1 << bit for bit in range(9))
 
 _VERTEX = """
 void main() {
-  world = position; shading = normal; texture_uv = uv; front_uv = lightmap_uv; back_uv = lightmap_back_uv;
+  local = position; shading = normal; texture_uv = uv; front_uv = lightmap_uv; back_uv = lightmap_back_uv;
   vertex_light = light;
   gl_Position = to_clip * vec4(position, 1.0);
-  gl_Position.z -= depth_bias * (perspective != 0 ? 1.0 : gl_Position.w);
 }
 """
 
 _FRAGMENT = """
-#define atlas_uv (gl_FrontFacing ? front_uv : back_uv)
+#define has(feature) ((features & feature) != 0)
+#define is_front (gl_FrontFacing != has(MIRRORED))
+#define atlas_uv (is_front ? front_uv : back_uv)
 
 /* Filtered here, since textures made from Python are not. */
-vec3 bilinear(sampler2D page) {
-  ivec2 size = textureSize(page, 0);
-  vec2 place = atlas_uv * vec2(size) - 0.5, share = fract(place);
-  ivec2 a = clamp(ivec2(floor(place)), ivec2(0), size - 1), b = clamp(ivec2(floor(place)) + 1, ivec2(0), size - 1);
+vec4 filtered(sampler2D page, vec2 place) {
+  ivec2 last = textureSize(page, 0) - 1, a = clamp(ivec2(floor(place)), ivec2(0), last);
+  ivec2 b = clamp(ivec2(floor(place)) + 1, ivec2(0), last);
+  vec2 share = fract(place);
   return mix(mix(texelFetch(page, a, 0), texelFetch(page, ivec2(b.x, a.y), 0), share.x),
-             mix(texelFetch(page, ivec2(a.x, b.y), 0), texelFetch(page, b, 0), share.x), share.y).rgb;
+             mix(texelFetch(page, ivec2(a.x, b.y), 0), texelFetch(page, b, 0), share.x), share.y);
+}
+
+vec4 bilinear(sampler2D page, vec2 uv) {
+  return filtered(page, uv * vec2(textureSize(page, 0)) - 0.5);
+}
+
+vec3 to_world(vec3 v) {
+  v *= has(MIRRORED) ? -1.0 : 1.0;
+  return v + 2.0 * cross(turn.yzw, cross(turn.yzw, v) + turn.x * v);
 }
 
 vec3 tilt() {
-  vec3 n = normalize(shading), dx = dFdx(world), dy = dFdy(world);
+  vec3 n = normalize(shading), dx = dFdx(local), dy = dFdy(local);
   vec2 du = dFdx(texture_uv), dv = dFdy(texture_uv);
   float side = sign(du.x * dv.y - du.y * dv.x);
   vec3 t = (dx * dv.y - dy * du.y) * side, b = (dy * du.x - dx * dv.x) * side;
@@ -37,35 +49,59 @@ vec3 tilt() {
   if (side == 0.0) return vec3(0.0);
   t = normalize(t - n * dot(n, t));
   b = normalize(b - n * dot(n, b));
-  return normalize(mapped.x * t + mapped.y * b + mapped.z * n) - n;
+  return to_world(normalize(mapped.x * t + mapped.y * b + mapped.z * n) - n);
+}
+
+/* Linear again, since the overlay's buffer encodes it. */
+vec3 displayed(vec3 value) {
+  vec3 place = clamp((log2(max(value, vec3(1e-9))) - LOWEST_STOP) / STOPS, 0.0, 0.9999) * (STEPS - 1.0);
+  vec2 lower = place.rg + vec2(floor(place.b) * STEPS, 0.0);
+  vec3 shown = mix(filtered(view_table, lower), filtered(view_table, lower + vec2(STEPS, 0.0)), fract(place.b)).rgb;
+  return mix(shown / 12.92, pow((shown + 0.055) / 1.055, vec3(2.4)), step(0.04045, shown));
 }
 
 void main() {
-  vec3 arriving = (features & 1) != 0 ? bilinear(lightmap) : vertex_light;
-  if ((features & 8) != 0) {
-    vec3 change = gl_FrontFacing ? tilt() : -tilt();
-    arriving += bilinear(sh_x) * change.x + bilinear(sh_y) * change.y + bilinear(sh_z) * change.z;
-    arriving = max(arriving, vec3(0.0));
+  /* In front of the same faces in Blender's own drawing, at any distance and slope. */
+  gl_FragDepth = gl_FragCoord.z - 0.25 * fwidth(gl_FragCoord.z) - 3e-7;
+  vec3 arriving = vertex_light;
+  if (has(PROBE)) {
+    vec3 n = to_world(normalize(is_front ? shading : -shading));
+    arriving = bilinear(lightmap, vec2(atan(n.y, n.x) / 6.28319 + 0.5, n.z / 2.0 + 0.5)).rgb;
+  } else if (has(LIGHTMAP)) {
+    vec4 texel = bilinear(lightmap, atlas_uv);
+    if (has(ARRIVING) && texel.a < 0.01) discard;
+    arriving = has(ARRIVING) ? texel.rgb / texel.a : texel.rgb;
   }
-  vec4 surface = (features & 2) != 0 ? texture(base_color, texture_uv) : vec4(1.0);
-  if ((features & 16) != 0) {
+  if (has(NORMAL_MAP)) {
+    vec3 change = is_front ? tilt() : -tilt();
+    arriving += bilinear(sh_x, atlas_uv).rgb * change.x + bilinear(sh_y, atlas_uv).rgb * change.y;
+    arriving = max(arriving + bilinear(sh_z, atlas_uv).rgb * change.z, vec3(0.0));
+  }
+  vec4 surface = has(TEXTURE) ? texture(base_color, texture_uv) : vec4(1.0);
+  if (has(NEAREST)) {
     surface = texelFetch(base_color, ivec2(fract(texture_uv) * vec2(textureSize(base_color, 0))), 0);
   }
   if (surface.a < 0.5) discard;
-  if ((features & 4) != 0) {
+  if (has(CHECKER)) {
     ivec2 texel = ivec2(floor(atlas_uv * vec2(textureSize(lightmap, 0))));
     arriving = (0.25 + 0.6 * arriving / (arriving + 0.5)) * (((texel.x + texel.y) & 1) != 0 ? 1.0 : 0.45);
   }
-  result = vec4(color.rgb * surface.rgb * arriving + emission.rgb, 1.0);
+  vec3 leaving = color.rgb * surface.rgb * arriving + emission.rgb;
+  result = vec4(has(VIEW) ? displayed(leaving * exposure) : leaving, 1.0);
 }
 """
+_CONSTANTS = {
+    "LIGHTMAP": LIGHTMAP, "TEXTURE": TEXTURE, "CHECKER": CHECKER, "NORMAL_MAP": NORMAL_MAP, "NEAREST": NEAREST,
+    "MIRRORED": MIRRORED, "PROBE": PROBE, "VIEW": VIEW, "ARRIVING": ARRIVING, "STEPS": float(STEPS),
+    "LOWEST_STOP": float(LOWEST_STOP), "STOPS": float(STOPS),
+}  # fmt: skip
 
 
 @cache
 def preview_shader() -> gpu.types.GPUShader:
     varying = gpu.types.GPUStageInterfaceInfo("lumel_preview")
     for kind, name in (
-        ("VEC3", "world"),
+        ("VEC3", "local"),
         ("VEC3", "shading"),
         ("VEC2", "texture_uv"),
         ("VEC2", "front_uv"),
@@ -85,17 +121,20 @@ def preview_shader() -> gpu.types.GPUShader:
         )
     ):
         info.vertex_in(slot, kind, name)
-    for slot, name in enumerate(("lightmap", "base_color", "normal_map", "sh_x", "sh_y", "sh_z")):
+    for slot, name in enumerate(("lightmap", "base_color", "normal_map", "sh_x", "sh_y", "sh_z", "view_table")):
         info.sampler(slot, "FLOAT_2D", name)
     for kind, name in (
         ("MAT4", "to_clip"),
         ("VEC4", "color"),
         ("VEC4", "emission"),
-        ("FLOAT", "depth_bias"),
-        ("INT", "perspective"),
+        ("VEC4", "turn"),
+        ("FLOAT", "exposure"),
         ("INT", "features"),
     ):
         info.push_constant(kind, name)
+    for name, value in _CONSTANTS.items():
+        info.define(name, f"({value})")
+    info.depth_write("ANY")
     info.vertex_out(varying)
     info.fragment_out(0, "VEC4", "result")
     info.vertex_source(_VERTEX)

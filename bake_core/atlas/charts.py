@@ -1,6 +1,8 @@
 """Charts: the flat pieces that the surface is cut into, before they are sized and packed."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +28,20 @@ class Charts(NamedTuple):
     open_edges: Bools  # (triangles, 3) those of the outline that no other face shares
 
 
-def _by_run(pool: Pool, surface: Surface, chart_run: Callable[[slice], Charts]) -> Charts:
-    parts = pool.map(chart_run, whole_spans(surface.triangle_offsets, _RUN_TRIANGLES), share=0.8)
+# Cuts a span of the surface's triangles, of whole receivers.
+Cutter = Callable[[slice], Charts]
+
+
+def cut_in_runs(pool: Pool, surface: Surface, cutters: list[Cutter]) -> Charts:
+    """With a cutter for each receiver."""
+    edges = [0, *(number for number in range(1, len(cutters)) if cutters[number] != cutters[number - 1]), len(cutters)]
+    offsets = surface.triangle_offsets
+    runs = [
+        partial(cutters[first], slice(offsets[first] + span.start, offsets[first] + span.stop))
+        for first, stop in pairwise(edges)
+        for span in whole_spans(offsets[first : stop + 1] - offsets[first], _RUN_TRIANGLES)
+    ]
+    parts = pool.map(lambda run: run(), runs, share=0.8)
     starts = starts_of([part.label.max() + 1 for part in parts])
     return Charts(
         np.concatenate([part.label + offset for part, offset in zip(parts, starts, strict=False)], dtype=np.int32),
@@ -41,36 +55,23 @@ def _charts(mesh: HalfEdges, labels: Ints, uvs: Floats) -> Charts:
     return Charts(labels, uvs, ~same_label(mesh.twins, labels).reshape(-1, 3), (mesh.twins == NO_TWIN).reshape(-1, 3))
 
 
-def dominant_axis_charts(pool: Pool, surface: Surface, texel: Floats, longest: Floats) -> Charts:
+def dominant_axis_charts(surface: Surface, texel: Floats, longest: Floats, span: slice) -> Charts:
     """Few charts, none overlapping itself. Each receiver has a `texel` size and a `longest` chart, in metres."""
-
-    def chart_run(span: slice) -> Charts:
-        mesh, receiver = half_edges_of(surface, span), surface.receiver[span]
-        labels = segment(mesh, surface.normals.take(surface.corners[span].ravel(), axis=0), texel[receiver])
-        return _flatten_and_split(mesh, labels, longest[receiver])
-
-    return _by_run(pool, surface, chart_run)
+    mesh, receiver = half_edges_of(surface, span), surface.receiver[span]
+    labels = segment(mesh, surface.normals.take(surface.corners[span].ravel(), axis=0), texel[receiver])
+    return _flatten_and_split(mesh, labels, longest[receiver])
 
 
-def face_charts(pool: Pool, surface: Surface) -> Charts:
+def face_charts(surface: Surface, span: slice) -> Charts:
     """One chart for each face."""
-
-    def chart_run(span: slice) -> Charts:
-        mesh = half_edges_of(surface, span)
-        return _flatten_and_split(mesh, mesh.faces, np.full(len(mesh.faces), np.inf))
-
-    return _by_run(pool, surface, chart_run)
+    mesh = half_edges_of(surface, span)
+    return _flatten_and_split(mesh, mesh.faces, np.full(len(mesh.faces), np.inf))
 
 
-def uv_islands(pool: Pool, surface: Surface, uvs: Floats) -> Charts:
+def uv_islands(surface: Surface, uvs: Floats, span: slice) -> Charts:
     """The charts that the given (triangles, 3, 2) UVs already have."""
-
-    def chart_run(span: slice) -> Charts:
-        mesh = half_edges_of(surface, span, uvs[span])
-        labels = connected(mesh.twins, np.ones(len(mesh.twins), np.bool_), mesh.faces)
-        return _charts(mesh, labels, uvs[span])
-
-    return _by_run(pool, surface, chart_run)
+    mesh = half_edges_of(surface, span, uvs[span])
+    return _charts(mesh, connected(mesh.twins, np.ones(len(mesh.twins), np.bool_), mesh.faces), uvs[span])
 
 
 def _flatten_and_split(mesh: HalfEdges, labels: Ints, longest: Floats) -> Charts:

@@ -1,25 +1,29 @@
 """UVs that come with the scene: the artist's own, or those of an earlier bake."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ..errors import BakeError
-from ..numeric.arrays import Floats
+from ..numeric.arrays import Bools, Floats
 from ..scene import Scene
 from .charts import Charts
 from .overlap import overlapping
 from .surface import Surface
 
 
-def stored_uvs(scene: Scene, surface: Surface) -> Floats:
-    """(triangles, 3, 2) from each receiver's own UVs."""
-    fronts = [receiver.uvs for receiver in scene.receivers if receiver.uvs is not None]
-    backs = [
-        uvs if receiver.back_uvs is None else receiver.back_uvs
-        for receiver, uvs in zip(scene.receivers, fronts, strict=True)
-    ]
-    return np.concatenate(fronts + backs, dtype=np.float32).take(
-        surface.corners + surface.corner_offsets[-1] * surface.is_back[:, None], axis=0
-    )
+def given_uvs(scene: Scene, surface: Surface) -> Floats:
+    """(triangles, 3, 2): each receiver's kept atlas coordinates, or else the artist's UVs, or else zeros."""
+    uvs = np.zeros((2, surface.corner_offsets[-1], 2), np.float32)
+    for receiver, span in zip(scene.receivers, pairwise(surface.corner_offsets), strict=True):
+        if (own := receiver.uvs if receiver.kept_uvs is None else receiver.kept_uvs) is not None:
+            uvs[:, slice(*span)] = own
+    return uvs.reshape(-1, 2).take(surface.corners + surface.corner_offsets[-1] * surface.is_back[:, None], axis=0)
+
+
+def keeping(scene: Scene) -> Bools:
+    """For each receiver, whether it has its earlier place in the atlas."""
+    return np.array([receiver.kept_uvs is not None for receiver in scene.receivers])
 
 
 def uv_areas(uvs: Floats) -> Floats:
@@ -27,9 +31,8 @@ def uv_areas(uvs: Floats) -> Floats:
     return np.abs(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / 2
 
 
-def scale_offset(surface: Surface, receiver: int, before: Floats | None, after: Floats) -> tuple[float, ...]:
+def scale_offset(surface: Surface, receiver: int, before: Floats, after: Floats) -> tuple[float, ...]:
     """The scale and offset that packing gave a receiver's (corners, 2) UVs."""
-    assert before is not None
     corners = surface.corners[surface.triangle_offsets[receiver] : surface.triangle_offsets[receiver + 1]].ravel()
     before, after = (uvs[corners - surface.corner_offsets[receiver]].astype(np.float64) for uvs in (before, after))
     scale = np.ptp(after, axis=0) / np.ptp(before, axis=0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Floats, Ints, starts_of
+from ..numeric.arrays import Bools, Floats, Ints, starts_of
 from ..numeric.pool import Pool
 from .footprint import Footprints, Grid, Shapes, footprints_of
 from .pack import Placement, pack
@@ -67,13 +67,13 @@ class Fit(NamedTuple):
         return placed.astype(np.complex64).view(np.float32).reshape(-1, 3, 2)
 
 
-def fit_at(pool: Pool, sizing: Sizing, density: float, side: int) -> Fit:
+def fit_at(pool: Pool, sizing: Sizing, density: float, side: int, taken: Bools | None = None) -> Fit:
     scales, footprints = sizing.footprints(pool, density, side)
     cells = side // sizing.grid.cell
     used = np.count_nonzero(footprints.cells) / cells**2
     placement = (
-        pack(footprints, cells, 1 if sizing.rigid else 4)
-        if used <= 1
+        pack(footprints, cells, 1 if sizing.rigid else 4, taken)
+        if used <= 1 or taken is not None
         else Placement(np.zeros(0, int), np.zeros(0, int), _FIRST_GUESS / used - 1)
     )
     return Fit(density, scales, footprints.sizes, placement, used)

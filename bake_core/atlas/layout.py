@@ -1,23 +1,22 @@
 """Where every receiving triangle lies in the atlas."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import BakeError, Notice
-from ..limits import LARGEST_PAGE, MOST_PAGES, MOST_TEXELS
+from ..limits import LARGEST_PAGE, MOST_PAGES, MOST_TEXELS, USUAL_FILL
 from ..numeric.arrays import Floats, Ints, grouped
 from ..numeric.pool import Pool
 from ..scene import Scene
 from ..settings import Settings
-from .charts import Charts, dominant_axis_charts, face_charts, uv_islands
-from .existing import check_islands, stored_uvs, uv_areas
+from .charts import Charts, Cutter, cut_in_runs, dominant_axis_charts, face_charts, uv_islands
+from .existing import check_islands, given_uvs, keeping, uv_areas
 from .fit import Sizing, best_fit, fill_pages
 from .footprint import Grid, Shapes
 from .surface import Surface
-
-_USUAL_FILL = 0.7
 
 
 class Layout(NamedTuple):
@@ -39,28 +38,41 @@ def cut_charts(pool: Pool, scene: Scene, surface: Surface, settings: Settings) -
     scales = np.array([receiver.scale for receiver in scene.receivers])
     areas = np.bincount(surface.receiver, surface.areas, len(scales)) * scales**2
     texel = fine_texel = (
-        scene.unit / settings.density if settings.density else math.sqrt(areas.sum() / _USUAL_FILL) / settings.size
+        scene.unit / settings.density if settings.density else math.sqrt(areas.sum() / USUAL_FILL) / settings.size
     )
     if settings.adapts and len(areas) > 1:  # a vast ground will not get its share by area
         fine_texel *= math.sqrt(min(4 * (1 - areas.max() / areas.sum()) + 1e-9, 1))
-    if scene.kept_pages or settings.layout == "existing":
-        charts = uv_islands(pool, surface, stored_uvs(scene, surface))
-    elif settings.layout == "per_face":
-        charts = face_charts(pool, surface)
-    else:
-        charts = dominant_axis_charts(pool, surface, fine_texel / scales, settings.size * texel / scales)
+    given = given_uvs(scene, surface) if scene.kept_pages or settings.layout == "existing" else np.zeros(0)
+    islands = partial(uv_islands, surface, given)
+    anew: Cutter = {
+        "existing": islands,
+        "per_face": partial(face_charts, surface),
+        "charts": partial(dominant_axis_charts, surface, fine_texel / scales, settings.size * texel / scales),
+    }[settings.layout]
+    charts = cut_in_runs(pool, surface, [islands if keeps else anew for keeps in keeping(scene)])
     return Cut(charts, fine_texel / scales[receiver_of(surface, charts.label)], texel)
 
 
-def kept_layout(scene: Scene, surface: Surface, charts: Charts) -> Layout:
-    page = np.array([receiver.page for receiver in scene.receivers])
-    sides = np.array(scene.kept_pages, np.float32)[page[surface.receiver], None, None]
-    return Layout(charts._replace(uvs=stored_uvs(scene, surface) * sides), page, list(scene.kept_pages), [])
+class Sized(NamedTuple):
+    """Charts that are ready to be packed."""
+
+    surface: Surface
+    charts: Charts
+    names: list[str]  # of the receivers
+    label: Ints  # (triangles,) the shape that each is packed with
+    sizing: Sizing
+    is_fixed: bool  # the sizing's density of 1 is the one to pack at
+
+    @property
+    def areas(self) -> Floats:
+        """Of each shape, in its own units."""
+        return np.add.reduceat(uv_areas(self.sizing.shapes.uvs), self.sizing.shapes.offsets[:-1]).astype(np.float64)
+
+    def at(self, density: float) -> "Sized":
+        return self._replace(sizing=self.sizing._replace(weights=self.sizing.weights * density), is_fixed=True)
 
 
-def pack_charts(
-    pool: Pool, scene: Scene, surface: Surface, charts: Charts, importance: Floats, settings: Settings
-) -> Layout:
+def size_charts(scene: Scene, surface: Surface, charts: Charts, importance: Floats, settings: Settings) -> Sized:
     """`importance` multiplies each chart's texels per metre, where the layout leaves that free."""
     names = [scene.instances[receiver.instance].name for receiver in scene.receivers]
     densities = np.array([receiver.scale for receiver in scene.receivers]) * (settings.density / scene.unit or 1)
@@ -76,7 +88,7 @@ def pack_charts(
         sizing = sizing._replace(weights=(int(settings.face_size) - 1) / np.maximum(sizing.extents, 1e-12))
     else:
         sizing = _sizing(charts, label, importance * densities[receiver_of(surface, label)], settings)
-    return _packed(pool, surface, charts, label, sizing, names, settings, fixed_density)
+    return Sized(surface, charts, names, label, sizing, fixed_density)
 
 
 def receiver_of(surface: Surface, label: Ints) -> Ints:
@@ -97,25 +109,22 @@ def _sizing(charts: Charts, label: Ints, weights: Floats, settings: Settings) ->
     return Sizing(Shapes(uvs, offsets), extents, np.repeat(weights[:, None], 2, 1), grid)
 
 
-def _packed(
-    pool: Pool, surface: Surface, charts: Charts, label: Ints, sizing: Sizing, names: list[str],
-    settings: Settings, fixed_density: bool,
-) -> Layout:  # fmt: skip
-    """Pack the shapes that `label` groups the triangles into."""
+def pack_charts(pool: Pool, sized: Sized, size: int) -> Layout:
+    """On new pages."""
+    (surface, charts, names, label, sizing, fixed_density), areas = sized, sized.areas
     chart_offsets = np.searchsorted(receiver_of(surface, label), np.arange(len(names) + 1))
-    areas = np.add.reduceat(uv_areas(sizing.shapes.uvs), sizing.shapes.offsets[:-1]).astype(np.float64)
     page, notices = np.zeros(len(names), np.int64), []
     if fixed_density:
-        _check_texels((areas * sizing.weights.prod(1)).sum(), settings.size)
+        _check_texels((areas * sizing.weights.prod(1)).sum(), size)
         # An object has one image, so its viewport version goes on the same page.
         objects = np.append(np.flatnonzero(surface.lies_on < 0), len(names))
         pages = [
             (objects[start], side, fit)
-            for start, side, fit in fill_pages(pool, sizing, chart_offsets[objects], settings.size, LARGEST_PAGE)
+            for start, side, fit in fill_pages(pool, sizing, chart_offsets[objects], size, LARGEST_PAGE)
         ]
-        _check_texels(sum(side**2 for _, side, _ in pages), settings.size)
+        _check_texels(sum(side**2 for _, side, _ in pages), size)
     else:
-        pages = [(0, settings.size, best_fit(pool, sizing, areas, settings.size))]
+        pages = [(0, size, best_fit(pool, sizing, areas, size))]
 
     uvs, order = np.empty_like(charts.uvs), grouped(label)[0]
     for index, ((start, side, fit), stop) in enumerate(
@@ -130,7 +139,7 @@ def _packed(
                 f"{len(areas):,} charts do not fit a page of {side}, even at their smallest. "
                 "Raise the size, set a density to use more pages, or bake fewer objects."
             )
-        if side > settings.size:
+        if side > size:
             notices.append(
                 Notice(names[start], f"needs more than one page at this density, so its page is {side} texels wide")
             )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Ints
+from ..numeric.arrays import Bools, Ints
 from ..numeric.jit import helper, kernel
 from ..numeric.sampling import mix_bits
 from .footprint import Footprints
@@ -21,7 +21,7 @@ _CLASSES_PER_DOUBLING = 3  # charts of like size share what was learned about th
 
 
 class Placement(NamedTuple):
-    corners: Ints  # (charts, 2) in cells
+    corners: Ints  # (charts, 2) in cells, or -1 for one that found no room
     turns: Ints  # (charts,) quarter turns anticlockwise
     spare: float  # share of the page left above the charts, or minus the share of their area that did not fit
 
@@ -33,18 +33,20 @@ class _Page(NamedTuple):
     fits: Ints  # a row's worth of bits
 
 
-def pack(footprints: Footprints, side: int, most_turns: int) -> Placement:
-    """Each chart may take any of the first `most_turns` quarter turns."""
+def pack(footprints: Footprints, side: int, most_turns: int, taken: Bools | None = None) -> Placement:
+    """Each chart may take any of the first `most_turns` quarter turns, and none of the (side, side) `taken` cells."""
     sizes = footprints.sizes
     areas = np.add.reduceat(footprints.cells, footprints.offsets[:-1], dtype=np.int64)
     order = np.lexsort((-areas, -sizes.min(1) * 4 - sizes.max(1)))
     corners, turns = np.full((len(sizes), 2), -1), np.zeros(len(sizes), np.int64)
-    solid = (areas >= _SOLID * sizes.prod(1))[order[:_TREE_CHARTS]]
+    solid = (areas >= _SOLID * sizes.prod(1))[order[:_TREE_CHARTS]] & (taken is None)
     _place_rectangles(sizes, order[: np.append(solid, False).argmin()], side, corners)
 
     words = -(-side // _WORD)
     free = np.zeros((side, 2 * words + 1), np.uint64)
-    free.view(np.uint8)[:, : -(-side // 8)] = np.packbits(np.ones(side, np.uint8), bitorder="little")
+    free.view(np.uint8)[:, : -(-side // 8)] = np.packbits(
+        np.ones(side, np.bool_) if taken is None else ~taken, -1, bitorder="little"
+    )
     ladder = np.rint(np.log2(sizes) * _CLASSES_PER_DOUBLING).astype(np.int64)
     kinds = (ladder.max(1) * (ladder.max() + 1) + ladder.min(1)) * 4 + np.rint(3 * (areas / sizes.prod(1)) ** 2).astype(
         np.int64

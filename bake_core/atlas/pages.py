@@ -38,11 +38,12 @@ class Atlas:
         cells = np.clip(cells.astype(np.int64), 0, side[..., None] - 1)
         return self._offsets[page, None] + cells[..., 1] * side + cells[..., 0], shares[..., 0] * shares[..., 1]
 
-    def density(self) -> float:
-        """Texels per metre, the median over all texels."""
-        order = np.argsort(self.texel)
-        counts = np.cumsum(np.bincount(self.layout.charts.label, self.areas)[order])
-        return float(1 / self.texel[order[np.searchsorted(counts, counts[-1] / 2)]])
+    def density(self, importance: Floats | float = 1.0) -> float:
+        """Texels per metre, the median over all texels. Each chart's is divided by its importance."""
+        texel = self.texel * importance
+        order = np.argsort(texel)
+        counts = np.cumsum(np.bincount(self.layout.charts.label, self.areas * (self._page >= 0))[order])
+        return float(1 / texel[order[np.searchsorted(counts, counts[-1] / 2)]])
 
     def corner_uvs(self, spare: list[tuple[float, float]]) -> list[Floats]:
         """Each receiver's (2, corners, 2) UVs, for fronts and for backs. They are equal where a face has one side.

@@ -9,7 +9,7 @@ from ..numeric.jit import helper, wide_int
 from ..scene import BACK, BOTH
 from ..trace.rays import Hit
 from .charts import Charts
-from .surface import Surface, turned
+from .surface import Surface, take_triangles, turned
 
 
 class TriangleIndex(NamedTuple):
@@ -55,12 +55,7 @@ def with_sides(surface: Surface, charts: Charts, sides: Ints) -> tuple[Surface, 
 
     copies_so_far = np.cumsum(doubled) - doubled
     label = (np.arange(count) + copies_so_far)[charts.label[taken]] + is_copy
-    fields = ("vertices", "corners", "face", "receiver", "source", "face_normals", "areas")
-    surface = surface._replace(**{name: getattr(surface, name).take(taken, axis=0) for name in fields})
-    surface = surface._replace(
-        is_back=is_back,
-        face_normals=turned(surface.face_normals, is_back),
-        triangle_offsets=starts_of(np.bincount(surface.receiver)),
-    )
+    surface = take_triangles(surface, taken)
+    surface = surface._replace(is_back=is_back, face_normals=turned(surface.face_normals, is_back))
     sided = Charts._make([label.astype(np.int32), *(field.take(taken, axis=0) for field in charts[1:])])
     return surface, sided, np.repeat(np.arange(count), 1 + doubled)

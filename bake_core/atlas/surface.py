@@ -63,6 +63,20 @@ def surface_of(scene: Scene, like: Surface | None = None) -> Surface:
     return surface._replace(is_back=like.is_back, face_normals=turned(surface.face_normals, like.is_back))
 
 
+def take_triangles(surface: Surface, triangles: Ints) -> Surface:
+    """They must stay in the order of their receivers. A receiver that has none is left out."""
+    fields = "vertices", "corners", "face", "source", "face_normals", "areas", "is_back"
+    counts = np.bincount(surface.receiver[triangles], minlength=len(surface.instance))
+    present = counts > 0
+    return surface._replace(
+        **{name: getattr(surface, name).take(triangles, axis=0) for name in fields},
+        **{name: getattr(surface, name)[present] for name in ("instance", "lies_on", "mirrored")},
+        receiver=np.repeat(np.arange(present.sum(), dtype=np.int32), counts[present]),
+        triangle_offsets=starts_of(counts[present]),
+        corner_offsets=surface.corner_offsets[np.append(present, True)],
+    )
+
+
 def turned(vectors: Floats, chosen: Bools) -> Floats:
     return np.where(chosen[:, None], -vectors, vectors)
 

@@ -10,7 +10,7 @@ from ..numeric.sampling import Samples, mix_bits
 from ..quality import Quality
 from ..scene import LUMINANCE
 from ..trace.tracer import Tracer
-from .direct import add_direct_light
+from .direct import add_direct_light, direct_light
 from .gather import CONVERGENCE, Gathered, gather
 from .moments import DIRECTIONAL
 from .neighbours import find_neighbours
@@ -38,6 +38,15 @@ def soft_light(
     for tree in bounce.virtual_trees:
         add_direct_light(tracer, tree, samples, points, -(-counts // _RAYS_PER_VIRTUAL_SAMPLE), sample_index, light)
     return light
+
+
+def point_light(
+    tracer: Tracer, samples: Samples, bounce: Bounce, trees: list[LightTree], points: Records, rays: int,
+    sample_index: int,
+) -> Floats:  # fmt: skip
+    """(points, 3): that, and the direct light of the trees."""
+    soft = soft_light(tracer, samples, bounce, points, np.full(len(points), rays), sample_index)
+    return soft[:, 0] + direct_light(tracer, trees, samples, points, rays, sample_index)[:, 0]
 
 
 def light_sites(

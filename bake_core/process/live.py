@@ -16,11 +16,12 @@ from ..numeric.pool import Pool, SerialPool
 from ..passes import passes_of
 from ..post.dilate import BURIED, EMPTY, LIT, dilate
 from ..quality import QUALITIES
+from ..result import Frame
 from ..scene import recentred
 from ..texels.tile import texel_centres
 from ..trace.rays import POINT
 from .mailbox import Mailbox
-from .messages import LiveChange, LiveFrame, LiveRequest
+from .messages import LiveChange, LiveRequest
 
 _LAMP_RAYS = 6
 _FRAME_INTERVAL = 0.5  # seconds
@@ -47,7 +48,7 @@ class _Progress:
 
 class LiveSession:
     def __init__(
-        self, request: LiveRequest, embree_path: str, send: Callable[[LiveFrame], None], outdated: Callable[[], bool]
+        self, request: LiveRequest, embree_path: str, send: Callable[[Frame], None], outdated: Callable[[], bool]
     ) -> None:
         self._send, self._outdated, self._view = send, lambda: False, request.view
         self._pool = Pool(request.settings.threads)
@@ -148,7 +149,7 @@ class LiveSession:
     def _show(self, stage: str) -> None:
         image = self._image.copy()
         dilate(SerialPool(), image, self._age.copy(), self._owner, 0)
-        self._send(LiveFrame(image, self._uvs, stage))
+        self._send(Frame(image, self._uvs, stage))
         self._uvs, self._sent_at = None, time.monotonic()
 
 

@@ -4,6 +4,7 @@ Files can be polled without threads or blocking on every platform, which pipes c
 """
 
 import pickle
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,20 +26,22 @@ class Mailbox:
 
     def __init__(self, folder: Path, name: str) -> None:
         self._folder, self._name, self._count = folder, name, 0
+        self._sending = threading.Lock()
 
     @property
     def _next(self) -> Path:
         return self._folder / f"{self._name}-{self._count}"
 
     def send(self, message: object) -> None:
-        draft = self._next.with_suffix(".draft")
-        try:
-            with draft.open("wb") as file:
-                pickle.dump(message, file, protocol=5)
-            draft.replace(self._next)
-        finally:
-            draft.unlink(missing_ok=True)
-        self._count += 1
+        with self._sending:
+            draft = self._next.with_suffix(".draft")
+            try:
+                with draft.open("wb") as file:
+                    pickle.dump(message, file, protocol=5)
+                draft.replace(self._next)
+            finally:
+                draft.unlink(missing_ok=True)
+            self._count += 1
 
     def has_mail(self) -> bool:
         return self._next.exists()

@@ -1,4 +1,4 @@
-"""What Blender and the worker send each other, besides a Result or a BakeError."""
+"""What Blender and the worker send each other, besides a Frame, a Result or a BakeError."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ class BakeRequest(NamedTuple):
     scene: Scene
     settings: Settings
     scheduler: str = ""  # address of a Dask cluster that lights the texels
+    is_watched: bool = False  # send Frames of the light as it arrives
 
 
 class Progress(NamedTuple):
@@ -35,9 +36,3 @@ class LiveChange(NamedTuple):
     view: Array
     lamps: list[Lamp] | None = None
     matrices: Array | None = None  # (instances, 4, 4)
-
-
-class LiveFrame(NamedTuple):
-    light: Array  # (side, side, 3)
-    uvs: dict[int, Array] | None  # (2 sides, corners, 2) by instance, in the first frame
-    stage: str

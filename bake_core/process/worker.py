@@ -71,7 +71,8 @@ def _load_engine(embree_path: str, outbox: Mailbox) -> None:
 
 
 def _answer(request: Any, embree_path: str, inbox: Mailbox, outbox: Mailbox, doorbell: threading.Event) -> object:
-    from ..pipeline import bake, light_tiles_here
+    from ..page_lighting import light_tiles_here
+    from ..pipeline import bake
 
     last = Progress("", 0.0), 0.0
 
@@ -83,7 +84,9 @@ def _answer(request: Any, embree_path: str, inbox: Mailbox, outbox: Mailbox, doo
 
     if isinstance(request, BakeRequest):
         run_tiles = partial(light_tiles_on, request.scheduler) if request.scheduler else light_tiles_here
-        return bake(request.scene, request.settings, embree_path, report, run_tiles)
+        return bake(
+            request.scene, request.settings, embree_path, report, run_tiles, outbox.send if request.is_watched else None
+        )
     from .live import run_live
 
     return run_live(request, embree_path, inbox, outbox, doorbell)

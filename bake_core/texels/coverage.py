@@ -34,6 +34,12 @@ class Coverage(NamedTuple):
     contested: Bools  # (charts,) bilinear filtering reads it together with another chart
     tiles: list[Ints]  # each (parts, 5): a chart, and the left, bottom, right and top of its part
 
+    @property
+    def covered(self) -> Bools:
+        """(side, side): a triangle touches the texel."""
+        halves = self.quarters.view(np.int64)
+        return np.not_equal(halves[..., 0] & halves[..., 1], -1)
+
     def texels(self, tile: Ints) -> Records:
         """A tile's TEXELs, part by part, each in Z order."""
         texels = np.empty(_list_texels(self.quarters, self.owner, tile, _NO_PLACES, _NO_TEXELS), TEXEL)
@@ -163,3 +169,11 @@ def _list_texels(quarters: Ints, owner: Ints, parts: Ints, places: Ints, texels:
                 texel.previous[1] = count - places[y - 1, x] if y and places[y - 1, x] >= 0 else 0
             count += covered
     return count
+
+
+def some_texels(texels: Records, chosen: Bools) -> Records:
+    """Those of a tile's TEXELs, linked only to each other."""
+    neighbours, places = np.arange(len(texels))[:, None] - texels["previous"], np.cumsum(chosen)
+    some = texels.compress(chosen)
+    some["previous"] = ((places[:, None] - places[neighbours]) * chosen[neighbours])[chosen]
+    return some

@@ -19,7 +19,6 @@ from .chart_means import ChartMeans
 from .outlines import outline_samples
 from .points import points_on, scatter_points, triangles_by_chart
 
-_BURIED_DENSITY = 1 / 64
 _CONFIRMING_SPACING = 3  # texels between the points that must all be buried, for a chart to be
 _MOST_CONFIRMING = 1 << 11
 # Adapting to detail fades in between these texel sizes, in metres. Finer texels show all detail as they are.
@@ -58,7 +57,7 @@ class ChartJudge:
         self._areas = np.bincount(cut.charts.label, surface.areas)
         self._means = ChartMeans(looks.chart, looks.points, len(self._areas))
 
-    def burial(self, hollows: Hollows) -> Floats:
+    def buried(self, hollows: Hollows, among: Bools) -> Bools:
         """A chart is buried only if no place on it is open. What shows of a covered face is most often its rim."""
         surface, charts, texel = self._surface, self._cut.charts, self._cut.texel
 
@@ -70,7 +69,8 @@ class ChartJudge:
             return np.bincount(chart[~buried], minlength=len(texel)) > 0
 
         _, leading = np.unique(self._looks.chart, return_index=True)
-        buried = ~open_charts(self._looks.points.take(leading), self._looks.chart[leading])
+        leading = leading[among[self._looks.chart[leading]]]
+        buried = among & ~open_charts(self._looks.points.take(leading), self._looks.chart[leading])
         for spacing in (4 * _CONFIRMING_SPACING, _CONFIRMING_SPACING):
             counts = np.ceil(np.minimum(self._areas / (spacing * texel) ** 2, _MOST_CONFIRMING)) * buried
             inner = triangles_by_chart(surface, charts.label, counts)
@@ -83,7 +83,7 @@ class ChartJudge:
             rim = points_on(self._tracer, surface, triangle[edge], 0.97 * weights + 0.01)
             points = np.concatenate([scatter_points(self._pool, self._tracer, surface, self._samples, inner), rim])
             buried &= ~open_charts(points, charts.label[np.append(inner, triangle[edge])])
-        return np.where(buried, _BURIED_DENSITY, 1)
+        return buried
 
     def emphasis(self, scene: Scene, trees: list[LightTree]) -> Floats:
         """More for charts that are looked at, and whose light has detail."""

@@ -5,7 +5,7 @@ import numpy as np
 from ..atlas.pages import Atlas
 from ..atlas.sides import triangle_hit
 from ..atlas.surface import corner_values
-from ..numeric.arrays import Floats, Ints, Records, spans, starts_of
+from ..numeric.arrays import Bools, Floats, Ints, Records, spans, starts_of
 from ..numeric.jit import kernel
 from ..numeric.pool import Pool
 from ..numeric.sampling import systematic_choice
@@ -36,8 +36,10 @@ def outline_samples(uvs: Floats, triangle: Ints, corner: Ints, per_texel: float)
     return edge, weights
 
 
-def find_seams(pool: Pool, tracer: Tracer, atlas: Atlas, mapping: Mapping) -> Seams:
-    triangle, corner = np.nonzero(atlas.layout.charts.outline & (atlas.surface.areas > 0)[:, None])
+def find_seams(pool: Pool, tracer: Tracer, atlas: Atlas, mapping: Mapping, charts: Bools) -> Seams:
+    """Along the outlines of those charts."""
+    chosen = (atlas.surface.areas > 0) & charts[atlas.layout.charts.label]
+    triangle, corner = np.nonzero(atlas.layout.charts.outline & chosen[:, None])
     edge, weights = outline_samples(mapping.uvs, triangle, corner, _SAMPLES_PER_TEXEL)
 
     def cross_edges(span: slice) -> Seams:

@@ -6,29 +6,36 @@ from typing import NamedTuple
 import numpy as np
 
 from ..atlas.charts import Charts
-from ..atlas.existing import stored_uvs
-from ..atlas.layout import cut_charts, kept_layout, pack_charts
+from ..atlas.existing import given_uvs, keeping
+from ..atlas.free_room import kept_layout, with_new_charts
+from ..atlas.layout import cut_charts, pack_charts, receiver_of, size_charts
 from ..atlas.pages import Atlas
 from ..atlas.sides import TriangleIndex, with_sides
 from ..atlas.surface import Surface
 from ..light.lights import Lights
-from ..numeric.arrays import Floats, Ints
+from ..numeric.arrays import Bools, Floats, Ints
 from ..numeric.pool import Pool
 from ..numeric.sampling import samples
-from ..scene import BACK, BOTH, FRONT, Scene
+from ..scene import BACK, BOTH, FRONT, Relight, Scene, with_own_pages
 from ..settings import Settings
 from ..trace.tracer import Tracer
 from .burial import Hollows
 from .importance import ChartJudge, Looks
+from .influence import chart_spheres
 from .seen_sides import Survey, judge_sides, survey_charts
 
-_MISSING_BACKS = 0.01  # share of the area that a kept layout may lack a side for
+_BURIED_DENSITY = 1 / 64
+# Shares of the area that a kept layout may lack a side for: of the level, and of one receiver beside a change.
+_MISSING_BACKS, _MISSING_NEARBY = 0.01, 0.3
+# A kept chart was taken for buried if it has so few texels, or under this share of the usual.
+_FEW_TEXELS, _STARVED = 2.5, 1 / 200
+_WORTH_TEXELS = 16  # at the usual density
 
 
 class Planned(NamedTuple):
     atlas: Atlas
     hollows: Hollows
-    is_kept: bool  # it has the layout that the scene came with
+    scene: Scene  # less what could not be kept of its earlier layout
 
 
 def plan_atlas(
@@ -46,24 +53,85 @@ def plan_atlas(
     sides = _with_settled_sides(scene, surface, cut.charts, verdict.sides)
     if settings.layout == "existing" or scene.receivers[0].by_vertex:
         sides = np.where(sides == BOTH, verdict.favourite, sides)
-    elif scene.kept_pages:
-        backs = stored_uvs(scene, surface._replace(is_back=~surface.is_back))
-        has_both = np.bincount(cut.charts.label, (backs != cut.charts.uvs).any((1, 2))) > 0
-        if surface.areas[((sides == BOTH) & ~has_both)[cut.charts.label]].sum() > _MISSING_BACKS * surface.areas.sum():
-            return plan_atlas(pool, tracer, lights, scene._replace(kept_pages=()), surface, settings)
-        sides = np.where(has_both, BOTH, np.where(sides == BOTH, verdict.favourite, sides))
+    lacking, whole = np.zeros(len(scene.receivers), np.bool_), surface
+    if scene.kept_pages:
+        has_both, is_kept = _kept_sides(scene, surface, cut.charts)
+        lacking = _lacking_backs(scene, surface, cut.charts, is_kept & (sides == BOTH) & ~has_both)
+        sides = np.where(has_both, BOTH, np.where(is_kept & (sides == BOTH), verdict.favourite, sides))
 
     surface, charts, original = with_sides(surface, cut.charts, sides)
     is_hollow = surface.is_back & verdict.hollow[original][charts.label]
     hollows = Hollows(TriangleIndex.of(surface, len(scene.instances)), is_hollow, verdict.hollow_instances)
-    if scene.kept_pages:
-        return Planned(Atlas(surface, kept_layout(scene, surface, charts)), hollows, True)
-    importance: Floats = np.ones(len(original))
-    if settings.layout == "charts":
-        cut = cut._replace(charts=charts, texel=cut.texel[original])
-        judge = ChartJudge(pool, tracer(), pattern, surface, cut, _looks(survey, sides, original))
-        importance = judge.burial(hollows) * (judge.emphasis(scene, lights().trees) if settings.adapts else 1)
-    return Planned(Atlas(surface, pack_charts(pool, scene, surface, charts, importance, settings)), hollows, False)
+    cut = cut._replace(charts=charts, texel=cut.texel[original])
+    judge = ChartJudge(pool, tracer(), pattern, surface, cut, _looks(survey, sides, original))
+    is_new = ~keeping(scene)[receiver_of(surface, charts.label)]
+
+    def importance() -> Floats:
+        if settings.layout != "charts":
+            return np.ones(len(original))
+        emphasis = judge.emphasis(scene, lights().trees) if settings.adapts else 1
+        return np.where(judge.buried(hollows, is_new), _BURIED_DENSITY, 1) * emphasis
+
+    if not scene.kept_pages:
+        layout = pack_charts(pool, size_charts(scene, surface, charts, importance(), settings), settings.size)
+        return Planned(Atlas(surface, layout), hollows, scene)
+    kept = Atlas(surface, kept_layout(scene, surface, charts))
+    if settings.layout == "charts" and (starved := _starved(scene, kept) & ~is_new).any():
+        lacking[receiver_of(surface, charts.label)[starved & ~judge.buried(hollows, starved)]] = True
+    lacking &= [receiver.relight != Relight.NONE for receiver in scene.receivers]
+    if lacking.any():
+        return plan_atlas(pool, tracer, lights, _without_places(scene, lacking), whole, settings)
+    if not is_new.any():
+        return Planned(kept, hollows, scene)
+    if grown := with_new_charts(pool, scene, kept, importance(), settings):
+        return Planned(Atlas(surface, grown), hollows, scene)
+    return plan_atlas(pool, tracer, lights, _without_places(scene, keeping(scene)), whole, settings)
+
+
+def _kept_sides(scene: Scene, surface: Surface, charts: Charts) -> tuple[Bools, Bools]:
+    """For each chart, whether it keeps texels on both sides, and whether it keeps any."""
+    is_kept = keeping(scene)[receiver_of(surface, charts.label)]
+    backs = given_uvs(scene, surface._replace(is_back=~surface.is_back))
+    return is_kept & (np.bincount(charts.label, (backs != charts.uvs).any((1, 2))) > 0), is_kept
+
+
+def _lacking_backs(scene: Scene, surface: Surface, charts: Charts, missing: Bools) -> Bools:
+    """The receivers that need new charts, since too much of them is now seen from a side that has no texels."""
+
+    def areas(chosen: Bools) -> Floats:
+        return np.bincount(surface.receiver, surface.areas * chosen[charts.label]).astype(float)
+
+    if areas(missing).sum() > _MISSING_BACKS * surface.areas.sum():
+        return areas(missing) > _MISSING_BACKS * areas(missing).sum()
+    return areas(_beside_changes(scene, surface, charts, missing)) > _MISSING_NEARBY * areas(missing | True)
+
+
+def _starved(scene: Scene, kept: Atlas) -> Bools:
+    """The charts that were buried when they were sized, and that a change may have laid open."""
+    label = kept.layout.charts.label
+    scales = np.array([receiver.scale for receiver in scene.receivers])[receiver_of(kept.surface, label)]
+    usual = np.bincount(label, kept.surface.areas) * (kept.density(scales) * scales) ** 2
+    starved = (usual > _WORTH_TEXELS) & (np.bincount(label, kept.areas) < np.maximum(_FEW_TEXELS, _STARVED * usual))
+    return _beside_changes(scene, kept.surface, kept.layout.charts, starved)
+
+
+def _beside_changes(scene: Scene, surface: Surface, charts: Charts, among: Bools) -> Bools:
+    beside = np.zeros_like(among)
+    if among.any() and len(scene.changes):
+        spheres = chart_spheres(surface, charts.label)[among]
+        for change in scene.changes:
+            beside[among] |= np.linalg.norm(spheres[:, :3] - change[:3], axis=1) <= spheres[:, 3] + change[3]
+    return beside
+
+
+def _without_places(scene: Scene, chosen: Bools) -> Scene:
+    """With those receivers, and the other versions of their meshes, to be laid out again."""
+    mesh = np.cumsum([receiver.lies_on < 0 for receiver in scene.receivers])
+    receivers = [
+        receiver._replace(kept_uvs=None, relight=Relight.ALL) if is_chosen else receiver
+        for receiver, is_chosen in zip(scene.receivers, np.isin(mesh, mesh[chosen]), strict=True)
+    ]
+    return with_own_pages(scene._replace(receivers=receivers))
 
 
 def _with_settled_sides(scene: Scene, surface: Surface, charts: Charts, sides: Ints) -> Ints:

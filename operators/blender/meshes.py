@@ -2,14 +2,17 @@
 
 import bpy
 import numpy as np
+from mathutils.kdtree import KDTree
 
-from ...bake_core.numeric.arrays import Floats, Ints
+from ...bake_core.numeric.arrays import Array, Floats, Ints, sums_by
 from ...bake_core.scene import Mesh
 from .arrays import read_array
 
+KEY_INSET = 0.3  # of the way from a corner to its face's centre
 _FIELDS = {
-    "FLOAT": ("value", 1), "INT": ("value", 1), "INT8": ("value", 1), "BOOLEAN": ("value", 1),
-    "FLOAT2": ("vector", 2), "FLOAT_VECTOR": ("vector", 3), "FLOAT_COLOR": ("color", 4), "BYTE_COLOR": ("color", 4),
+    "FLOAT": ("value", 1, "f"), "INT": ("value", 1, "i"), "INT8": ("value", 1, "b"), "BOOLEAN": ("value", 1, "?"),
+    "FLOAT2": ("vector", 2, "f"), "FLOAT_VECTOR": ("vector", 3, "f"), "INT16_2D": ("value", 2, "h"),
+    "FLOAT_COLOR": ("color", 4, "f"), "BYTE_COLOR": ("color", 4, "f"),
 }  # fmt: skip
 
 
@@ -53,12 +56,39 @@ def uv_map(mesh: bpy.types.Mesh, name: str = "") -> Floats | None:
 def corner_attribute(mesh: bpy.types.Mesh, geometry: Mesh, name: str) -> Floats | None:
     """Any attribute as (corners, 1 to 4). No name is the colour attribute that renders."""
     attribute = mesh.attributes.get(name or mesh.attributes.default_color_name)
-    if attribute is None or attribute.data_type not in _FIELDS or attribute.domain == "EDGE":
+    if attribute is None or attribute.domain == "EDGE" or (values := attribute_values(attribute)) is None:
         return None
-    field, width = _FIELDS[attribute.data_type]
-    values = read_array(attribute.data, field, width).reshape(-1, width)
+    values = values.astype(np.float32, copy=False)
     if attribute.domain == "FACE":
-        faces = np.zeros(len(geometry.corner_vertices), np.int32)
-        faces[geometry.triangles] = geometry.faces[:, None]
-        return values[faces]
+        return values[corner_faces(geometry)]
     return values[geometry.corner_vertices] if attribute.domain == "POINT" else values
+
+
+def attribute_values(attribute: bpy.types.Attribute) -> Array | None:
+    """(elements, 1 to 4), or None for a type that holds no plain numbers."""
+    if attribute.data_type not in _FIELDS:
+        return None
+    field, width, kind = _FIELDS[attribute.data_type]
+    return read_array(attribute.data, field, width, kind).reshape(-1, width)
+
+
+def corner_faces(mesh: Mesh) -> Ints:
+    faces = np.zeros(len(mesh.corner_vertices), np.int32)
+    faces[mesh.triangles] = mesh.faces[:, None]
+    return faces
+
+
+def corner_keys(mesh: Mesh) -> Floats:
+    """(corners, 3) a point in each corner's face, by which to know the corner whatever its number."""
+    positions, faces = np.nan_to_num(mesh.positions)[mesh.corner_vertices], corner_faces(mesh)
+    centres = sums_by(faces, positions) / np.bincount(faces)[:, None]
+    return (positions + KEY_INSET * (centres[faces] - positions)).astype(np.float32)
+
+
+def nearest(points: Floats, wanted: Floats) -> Ints:
+    """For each wanted position, the number of the nearest of the points."""
+    tree = KDTree(len(points))
+    for number, point in enumerate(points.tolist()):
+        tree.insert(point, number)
+    tree.balance()
+    return np.array([tree.find(position)[1] for position in wanted.tolist()])

@@ -56,8 +56,7 @@ class Scratch:
         return self.keep(bpy.data.scenes.new(NAME))
 
     def cycles_scene(self) -> bpy.types.Scene:
-        if "cycles" not in bpy.context.preferences.addons:
-            raise BakeError("Lumel reads node trees through Cycles, which is off. Enable it in Preferences > Add-ons.")
+        require_cycles()
         scene = self.plain_scene()
         scene.render.engine, scene.frame_current = "CYCLES", bpy.context.scene.frame_current
         cycles = scene.cycles
@@ -80,6 +79,11 @@ class Scratch:
             scene, scene.view_layers[0], target, uv_layer=_BAKE_UV, margin_type="EXTEND", **{"margin": 0, **options}
         )
         return np.nan_to_num(read_pixels(image)[..., :3], posinf=0, neginf=0)
+
+
+def require_cycles() -> None:
+    if "cycles" not in bpy.context.preferences.addons:
+        raise BakeError("Lumel reads node trees through Cycles, which is off. Enable it in Preferences > Add-ons.")
 
 
 def run_bake(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, target: bpy.types.Object, /, **options: Any) -> None:

@@ -4,9 +4,10 @@ import glob
 import io
 import json
 import re
+import shutil
 import time
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -14,7 +15,7 @@ from urllib.parse import unquote
 import bpy
 
 from ...bake_core.errors import BakeError
-from .. import api, properties
+from .. import api
 from ..blender.files import replacing
 from ..export.folder import exported_files
 from ..session.job import Job
@@ -26,15 +27,12 @@ from .stamp import hashes, write_stamp
 def bake_level(level: Level, worker: Worker, scheduler: str, progress: Callable[[Job], None]) -> dict[str, Any]:
     """Returns its entry for the report."""
     started = time.perf_counter()
-    properties.register()
     _open(level.source)
     files = hashes({level.source} | _dependencies(level.source))
     scene = _named(bpy.data.scenes, level.scene, "scene") if level.scene else bpy.context.scene
     layer = bpy.context.view_layer if scene == bpy.context.scene else scene.view_layers[0]
     opened = time.perf_counter()
-    with bpy.context.temp_override(scene=scene, view_layer=layer):
-        if level.sky is not None:
-            _set_sky(scene, level.sky)
+    with bpy.context.temp_override(scene=scene, view_layer=layer), _under_sky(scene, level):
         summary = api.bake(
             _chosen(level, scene), scheduler=scheduler, worker=worker, progress=progress, **level.settings
         )
@@ -46,7 +44,7 @@ def bake_level(level: Level, worker: Worker, scheduler: str, progress: Callable[
     if level.output:
         for name in level.settings.keys() - {"threads"}:  # so that the panel shows what was baked
             setattr(scene.lumel, name, level.settings[name])
-        _save(level.output)
+        _save(level.output, keeps_backup=level.output == level.source)
         written.add(level.output)
     stages = {
         "Opening": opened - started,
@@ -122,17 +120,31 @@ def _chosen(level: Level, scene: bpy.types.Scene) -> list[bpy.types.Object] | No
     return inside + [_named(scene.objects, name, "object") for name in level.objects]
 
 
-def _set_sky(scene: bpy.types.Scene, strength: float) -> None:
-    world = scene.world = bpy.data.worlds.new("Sky")
+@contextmanager
+def _under_sky(scene: bpy.types.Scene, level: Level) -> Iterator[None]:
+    """A .blend gets its own world back. An imported file has none, and keeps this one."""
+    if level.sky is None:
+        yield
+        return
+    layer, world = bpy.context.view_layer, bpy.data.worlds.new("Sky")
+    earlier, scene.world, layer.world_override = (scene.world, layer.world_override), world, None
     if world.node_tree is None:
         world.use_nodes = True
     background = next(node for node in world.node_tree.nodes if node.type == "BACKGROUND")
-    background.inputs["Color"].default_value, background.inputs["Strength"].default_value = (1, 1, 1, 1), strength
+    background.inputs["Color"].default_value, background.inputs["Strength"].default_value = (1, 1, 1, 1), level.sky
+    yield
+    if level.source.suffix.lower() == ".blend":
+        scene.world, layer.world_override = earlier
+        bpy.data.worlds.remove(world)
 
 
-def _save(path: Path) -> None:
+def _save(path: Path, keeps_backup: bool) -> None:
     try:
         with replacing(path) as draft, redirect_stdout(io.StringIO()):  # Blender would name the draft
-            bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=True)
+            # A draft beside the file that a link leads to would have other relative paths than one beside the link.
+            bpy.ops.wm.save_as_mainfile(filepath=str(draft), copy=True, relative_remap=not keeps_backup)
+            if keeps_backup:
+                with replacing(path.resolve().with_suffix(".blend1")) as backup:
+                    shutil.copy2(path, backup)
     except (RuntimeError, OSError) as error:
         raise BakeError(f"Could not write {path}: {str(error).strip()}") from error

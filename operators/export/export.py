@@ -18,31 +18,30 @@ from ..blender.meshes import viewport_mesh
 from ..blender.object_mode import object_mode
 from ..blender.scratch import Scratch
 from ..materials.info import material_info
+from ..stored.digests import forget_digests
 from ..stored.probes import stored_probes
 from ..stored.record import IMAGE, SCALE_OFFSET, color_layer, holders, images_of, record_of, vertex_light
-from ..stored.staleness import is_stale
+from ..stored.staleness import State, staleness
+from .contents import Contents, contents_of, is_exported
 from .flatten import flat_image, flat_material, flattened_page
 from .folder import staging
-from .gltf_hooks import Binding
+from .gltf_hooks import TO_GLTF, Binding
 from .image_files import automatic_scale, write_page
 from .model import material_copy, write_model
 
 MANIFEST_VERSION = 1
 _MODEL, _FLAT_MODEL = "scene.glb", "scene_flat.glb"
 _LOADERS = Path(__file__).parent / "loaders"
-_TO_GLTF = np.array([(1, 0, 0), (0, 0, 1), (0, -1, 0)])  # Z up to Y up
+_TO_GLTF = TO_GLTF[:3, :3]
 
 
 def export(context: bpy.types.Context, folder: Path, settings: ExportSettings) -> list[Notice]:
     """Write all that is visible and renders, with its light. Returns what the user should know."""
-    with object_mode(context):
-        objects = [
-            obj
-            for obj in context.view_layer.objects
-            if obj.visible_get() and not obj.hide_render and obj.type != "LIGHT"
-        ]
-        baked = [obj for obj in objects if images_of(obj) or color_layer(obj)]
-        if not baked:
+    with object_mode(context), Scratch() as scratch:
+        context.view_layer.update()
+        forget_digests()
+        notices, contents = _scene_notices(context), contents_of(context, scratch)
+        if not contents.baked:
             raise BakeError("No visible object has baked light. Bake first.")
         manifest: dict[str, Any] = {
             "version": MANIFEST_VERSION,
@@ -52,20 +51,20 @@ def export(context: bpy.types.Context, folder: Path, settings: ExportSettings) -
         }
         try:
             with staging(folder, manifest) as stage:
-                _write_files(context, stage, manifest, objects, baked, settings)
+                _write_files(context, stage, manifest, contents, settings)
         except (OSError, RuntimeError) as error:
             raise BakeError(f"Could not export to {folder}: {str(error).strip()}") from error
-        return _notices(context, manifest, set(baked))
+        return _clipping(manifest) + notices
 
 
 def _write_files(
     context: bpy.types.Context,
     stage: Path,
     manifest: dict[str, Any],
-    objects: list[bpy.types.Object],
-    baked: list[bpy.types.Object],
+    contents: Contents,
     settings: ExportSettings,
 ) -> None:
+    baked = contents.baked
     layers = {obj[IMAGE]: images_of(obj) for obj in baked if images_of(obj)}
     numbers = {page: number for number, page in enumerate(layers)}
     scale = settings.exposure_scale or (
@@ -91,9 +90,9 @@ def _write_files(
             material.name if material else "Default", {"page": numbers[page]}, file, intensity
         )
 
-    write_model(context, stage / _MODEL, objects, lightmapped, vertex_scale, flat=False)
+    write_model(context, stage / _MODEL, contents, lightmapped, vertex_scale, flat=False)
     if settings.flatten:
-        _write_flattened(context, stage, manifest, objects, numbers)
+        _write_flattened(context, stage, manifest, contents, numbers)
     if settings.loader != "none":
         shutil.copytree(_LOADERS / settings.loader, stage, dirs_exist_ok=True, copy_function=shutil.copyfile)
 
@@ -157,10 +156,10 @@ def _write_flattened(
     context: bpy.types.Context,
     stage: Path,
     manifest: dict[str, Any],
-    objects: list[bpy.types.Object],
+    contents: Contents,
     numbers: dict[bpy.types.Image, int],
 ) -> None:
-    flattened = {page: flattened_page(context, objects, page) for page in numbers}
+    flattened = {page: flattened_page(context, contents.baked, page) for page in numbers}
     manifest["flattened"] = {
         "model": _FLAT_MODEL,
         "clipped": max((clipped for _, clipped in flattened.values()), default=0.0),
@@ -175,21 +174,20 @@ def _write_flattened(
         copy.use_backface_culling = bool(material and material.use_backface_culling)
         return copy, Binding(material.name if material else "Default", {"page": numbers[page]}, unlit=True)
 
-    write_model(context, stage / _FLAT_MODEL, objects, flat, 1.0, flat=True)
+    write_model(context, stage / _FLAT_MODEL, contents, flat, 1.0, flat=True)
 
 
-def _notices(context: bpy.types.Context, manifest: dict[str, Any], exported: set[bpy.types.Object]) -> list[Notice]:
+def _clipping(manifest: dict[str, Any]) -> list[Notice]:
     entries = [entry for page in manifest["pages"] for entry in page["layers"].values()]
     entries += [{"file": _FLAT_MODEL, **manifest["flattened"]}] if "flattened" in manifest else []
-    notices = [
+    return [
         Notice("", f"{entry['clipped']:.2%} of the lit texels in {entry['file']} were clipped")
         for entry in entries
         if entry["clipped"]
     ]
-    depsgraph = context.evaluated_depsgraph_get()
-    for owner, objects in holders(context.scene).items():
-        if owner and exported.isdisjoint(objects):
-            notices.append(Notice(owner.name, "is hidden, so it was not exported"))
-        elif owner and is_stale(owner, objects[0], depsgraph):
-            notices.append(Notice(owner.name, "has changed since its bake. Bake it again"))
-    return notices
+
+
+def _scene_notices(context: bpy.types.Context) -> list[Notice]:
+    hidden = [obj for obj in holders(context.scene) if not is_exported(obj)]
+    notices = [Notice(obj.name, "is hidden, so it was not exported") for obj in hidden]
+    return notices + staleness(context.scene, State(context)).causes()

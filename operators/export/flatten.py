@@ -6,7 +6,7 @@ import numpy as np
 from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import ALBEDO, EMISSION, TRANSLUCENCY, TRANSMITTANCE
 from ..blender.arrays import data_image, read_pixels
-from ..blender.rendered import has_faces, owner_of
+from ..blender.rendered import has_faces, is_own_mesh
 from ..blender.scratch import NAME, Scratch
 from ..materials.atlas_colors import PageColors
 from ..materials.closures import closure_colors
@@ -24,12 +24,17 @@ def flattened_page(
     colors, wanted = PageColors(page.size[0], zoom, closure_colors), {obj for obj in objects if obj.get(IMAGE) == page}
     for item in context.evaluated_depsgraph_get().object_instances:
         obj = item.object.original
-        is_own_mesh = obj in wanted and has_faces(item) and owner_of(item) == obj
-        if is_own_mesh and (uvs := lightmap_uvs(obj, item.object.data)) is not None:
+        if (
+            obj in wanted
+            and has_faces(item)
+            and is_own_mesh(item)
+            and (uvs := lightmap_uvs(obj, item.object.data)) is not None
+        ):
             colors.add(item, uvs)
             if (backs := back_uvs(obj, item.object.data)) is not None:
                 colors.add(item, backs)
     albedo, emission, passed, through = map(colors.sample, (ALBEDO, EMISSION, TRANSMITTANCE, TRANSLUCENCY))
+    albedo, emission = np.maximum(albedo, reflected := colors.reflected_glow(emission)), emission - reflected
     light = read_pixels(page)[..., :3]
     for axis in (0, 1) if zoom == 2 else ():  # bilinear
         light = np.repeat(light, 2, axis)

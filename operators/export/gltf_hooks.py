@@ -5,8 +5,13 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import bpy
+import numpy as np
+from mathutils import Matrix
 
 from ...bake_core.errors import BakeError
+from ...bake_core.numeric.arrays import Floats
+
+TO_GLTF = np.array([(1, 0, 0, 0), (0, 0, 1, 0), (0, -1, 0, 0), (0, 0, 0, 1)])  # Z up to Y up
 
 
 class Binding(NamedTuple):
@@ -22,6 +27,7 @@ class Binding(NamedTuple):
 class glTF2ExportUserExtension:
     names: ClassVar[dict[str, str]] = {}  # of the copies of objects and meshes, to those of the originals
     bindings: ClassVar[dict[str, Binding]] = {}  # by the name of a material's copy
+    repeats: ClassVar[dict[str, Floats]] = {}  # by the name of an object's copy: its further places in its parent
 
     def __init__(self) -> None:
         from io_scene_gltf2.io.com import gltf2_io
@@ -45,11 +51,22 @@ class glTF2ExportUserExtension:
     gather_material_unlit_hook = gather_material_hook
 
     def gather_gltf_extensions_hook(self, gltf: Any, export_settings: Any) -> None:
+        for parent in [node for node in gltf.nodes if node.children]:
+            for child in [gltf.nodes[number] for number in parent.children]:
+                for matrix in self.repeats.get(child.name, ()):
+                    parent.children.append(len(gltf.nodes))
+                    gltf.nodes.append(self._node_at(child, matrix))
         for item in (*gltf.nodes, *gltf.meshes):
             item.name = self.names.get(item.name, item.name)
         for material in gltf.materials:
             if binding := self.bindings.get(material.name):
                 material.name, material.extras = binding.name, {"lumel": binding.extras}
+
+    def _node_at(self, like: Any, matrix: Floats) -> Any:
+        place, turn, size = Matrix((TO_GLTF @ matrix @ TO_GLTF.T).tolist()).decompose()
+        node = self._gltf.Node.from_dict({"name": like.name, "mesh": like.mesh})
+        node.translation, node.rotation, node.scale = list(place), [*turn[1:], turn.w], list(size)
+        return node
 
     def _texture(self, file: str) -> Any:
         if file not in self._textures:
@@ -70,7 +87,11 @@ class glTF2ExportUserExtension:
 
 
 def run_exporter(
-    path: Path, collection: bpy.types.Collection, names: dict[str, str], bindings: dict[str, Binding]
+    path: Path,
+    collection: bpy.types.Collection,
+    names: dict[str, str],
+    bindings: dict[str, Binding],
+    repeats: dict[str, Floats],
 ) -> None:
     """The exporter takes hooks from the modules of enabled add-ons, so this module is listed as one meanwhile."""
     preferences = bpy.context.preferences
@@ -80,6 +101,8 @@ def run_exporter(
     was_dirty, entry = preferences.is_dirty, preferences.addons.new()
     entry.module = __name__
     glTF2ExportUserExtension.names, glTF2ExportUserExtension.bindings = names, bindings
+    glTF2ExportUserExtension.repeats, scene = repeats, bpy.context.scene
+    frame = scene.frame_current, scene.frame_subframe
     try:
         export(
             filepath=str(path),
@@ -94,3 +117,5 @@ def run_exporter(
     finally:
         preferences.addons.remove(entry)
         preferences.is_dirty = was_dirty
+        if frame != (scene.frame_current, scene.frame_subframe):
+            scene.frame_set(frame[0], subframe=frame[1])

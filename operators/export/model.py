@@ -5,25 +5,19 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ...bake_core.numeric.arrays import Floats
 from ..blender.arrays import read_array, write_array
 from ..blender.meshes import material_indices, viewport_mesh
+from ..blender.node_graph import inputs_of, set_inputs
 from ..blender.scratch import NAME, Scratch
 from ..materials.closures import DEFAULT_ALBEDO
 from ..materials.info import material_info
-from ..stored.modifier import FIRST_UV_LAYER, input_of, our_modifiers, set_inputs
-from ..stored.record import (
-    IMAGE,
-    UV_LAYER,
-    UV_NAME,
-    back_layer,
-    back_uvs,
-    color_layer,
-    lightmap_uvs,
-    owner_behind,
-    vertex_light,
-)
+from ..stored.attributes import FIRST_UV_LAYER
+from ..stored.modifier import our_modifiers
+from ..stored.record import IMAGE, UV_LAYER, UV_NAME, back_layer, back_uvs, color_layer, lightmap_uvs, vertex_light
+from .contents import Contents
 from .gltf_hooks import Binding, run_exporter
 from .two_sided import double_faces
 
@@ -42,7 +36,7 @@ def material_copy(scratch: Scratch, material: bpy.types.Material | None) -> bpy.
 def write_model(
     context: bpy.types.Context,
     path: Path,
-    objects: list[bpy.types.Object],
+    contents: Contents,
     dress: Dress,
     vertex_scale: float,
     flat: bool,
@@ -50,7 +44,8 @@ def write_model(
     """A `flat` model has the lightmap's UVs as its only ones."""
     with Scratch() as scratch:
         model = _Model(scratch, context.evaluated_depsgraph_get(), dress, vertex_scale, flat)
-        copies = {obj: model.copy(obj) for obj in objects}
+        emptied, repeats = contents.owners.difference(contents.baked), {}
+        copies = {obj: model.empty(obj) if obj in emptied else model.copy(obj) for obj in contents.objects}
         collection = scratch.keep(bpy.data.collections.new(NAME))
         for obj, copy in copies.items():
             copy.parent = copies.get(obj.parent)
@@ -58,12 +53,22 @@ def write_model(
                 copy.parent_type, copy.matrix_parent_inverse = obj.parent_type, obj.matrix_parent_inverse
             elif obj.parent:
                 copy.matrix_world = obj.matrix_world
+            if obj in contents.copies:
+                _, owner, matrices = contents.copies[obj]
+                places = np.linalg.pinv(np.array(owner.matrix_world)) @ matrices
+                copy.parent, copy.matrix_basis, repeats[copy.name] = (
+                    copies[owner],
+                    Matrix(places[0].tolist()),
+                    places[1:],
+                )
+            if obj in contents.owners:
+                copy.instance_type = "NONE"
             for modifier in copy.modifiers:
                 modifier.object = copies.get(modifier.object)
             collection.objects.link(copy)
         context.scene.collection.children.link(collection)
         context.view_layer.update()
-        run_exporter(path, collection, model.names | {collection.name: context.scene.name}, model.bindings)
+        run_exporter(path, collection, model.names | {collection.name: context.scene.name}, model.bindings, repeats)
 
 
 class _Model:
@@ -93,6 +98,12 @@ class _Model:
         self.names[copy.name] = obj.name
         return copy
 
+    def empty(self, obj: bpy.types.Object) -> bpy.types.Object:
+        """For an object that has no more than a place of its own."""
+        copy = self._scratch.keep(obj.copy() if obj.type == "EMPTY" else bpy.data.objects.new(obj.name, None))
+        copy.matrix_basis, copy.hide_viewport, self.names[copy.name] = obj.matrix_basis, False, obj.name
+        return copy
+
     def _mesh_copy(self, obj: bpy.types.Object) -> bpy.types.Object:
         """A mesh with no other modifier keeps its rig and shape keys. Any other is as the viewport shows it."""
         rigged = obj.type == "MESH" and all(modifier.type == "ARMATURE" for modifier in obj.modifiers)
@@ -108,13 +119,13 @@ class _Model:
             )
         if shareable:
             self._unbaked[obj.data] = mesh
-        self.names[mesh.name] = (owner_behind(obj) or obj).name if obj.data.name.startswith(".") else obj.data.name
+        self.names[mesh.name] = obj.name if obj.data.name.startswith(".") else obj.data.name
 
         if obj.type == "MESH":
             copy = self._scratch.keep(obj.copy())
             copy.data = mesh
             for modifier in our_modifiers(copy):
-                if input_of(modifier, "Mesh"):  # removing the modifier would leave that object a user
+                if inputs_of(modifier).get("Mesh"):  # removing the modifier would leave that object a user
                     set_inputs(modifier, {"Mesh": None})
             if not rigged:
                 copy.modifiers.clear()

@@ -9,7 +9,7 @@ from ..blender.arrays import rgba
 from ..blender.meshes import material_indices, read_mesh
 from ..blender.rendered import materials_of
 from .closures import Formula
-from .info import WORLD, Input, MaterialInfo, is_per_object, material_info
+from .info import OWN_GLOW, WORLD, Input, MaterialInfo, is_per_object, material_info
 from .object_inputs import mesh_input, object_input
 from .shader_sampler import SHADING_NORMAL, Cell, Request, sample_cells
 
@@ -56,3 +56,8 @@ class PageColors:
             return np.zeros((self._side, self._side, 3), np.float32)
         cells = [Cell(request, color, (0, 0)) for request in self._requests]
         return sample_cells(cells, np.full(2, self._side), self._formula, margin=2 * self._zoom)
+
+    def reflected_glow(self, emission: Floats) -> Floats:
+        """The part of the sampled emission that is only a colour times baked light."""
+        wired = any(OWN_GLOW in request.colors for request in self._requests)
+        return np.maximum(emission - self.sample(OWN_GLOW), 0) if wired else 0 * emission

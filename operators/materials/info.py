@@ -8,7 +8,7 @@ import numpy as np
 from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import ALBEDO, COLORS, EMISSION, TRANSMITTANCE
 from .closures import CLOSURES, DEFAULT_ALBEDO, Formula, closure_colors, live_links, socket_value
-from .node_trees import lacks_image, output_socket, upstream, uses_nodes
+from .node_trees import is_page, is_vertex_light, lacks_image, output_socket, upstream, uses_nodes
 from .unlit import is_unlit_mix
 
 # Inputs that vary over a surface or between objects, as (kind, name).
@@ -16,6 +16,8 @@ Input = tuple[str, str]
 GENERATED, OBJECT_POSITION, OBJECT_NORMAL, WORLD = (
     ("space", name) for name in ("Generated", "Object", "Normal", "World")
 )
+
+OWN_GLOW = COLORS  # sampled like a further colour: the emission that is left where baked light is black
 
 _BLACK = 0.06  # albedo: no more than the shine on a black surface
 _UNSUPPORTED = {
@@ -40,6 +42,7 @@ class MaterialInfo:
     problems: set[str] = field(default_factory=set)
     reflects: bool = True  # light that falls on it can be seen
     is_unlit: bool = False  # it shows a colour to the camera alone, as an imported unlit glTF material does
+    shows_light: bool = False  # the artist has wired baked light into it
 
     @property
     def has_detail(self) -> bool:
@@ -100,6 +103,8 @@ def material_info(material: bpy.types.Material | None, formula: Formula = closur
     info.reflects, info.is_unlit = not (outputs or info.problems), any(is_unlit_mix(output.node) for output in outputs)
     for output in outputs:
         _note(info, output)
+    if info.shows_light and EMISSION in info.colors:
+        info.colors.add(OWN_GLOW)
     if info.is_unlit:
         info.problems.discard(_UNSUPPORTED["LIGHT_PATH"])
     return info
@@ -107,6 +112,9 @@ def material_info(material: bpy.types.Material | None, formula: Formula = closur
 
 def _note(info: MaterialInfo, output: bpy.types.NodeSocket) -> None:
     node = output.node
+    if is_page(node) or is_vertex_light(node):
+        info.shows_light = info.reflects = True
+        return
     info.inputs |= {found for found in (input_of(output), implied_input(node)) if found}
     if node.type in CLOSURES:
         possible = closure_colors(node, lambda socket: 0.5 if live_links(socket) else socket_value(socket))

@@ -6,7 +6,10 @@ from typing import Any
 
 import bpy
 
+from ...bake_core.result import DIRECTION, GROUP_PREFIX, HARMONICS, LIGHT, OCCLUSION, SHADOWMASK
 from ..blender.scratch import Scratch
+from ..stored.images import layer_of
+from ..stored.record import COLOR_LAYER
 from .closures import CLOSURES, Formula, closure_colors, live_links
 
 _MISSING_TEXTURE = 0.5, 0.5, 0.5, 1.0
@@ -43,7 +46,7 @@ def upstream(socket: bpy.types.NodeSocket, formula: Formula = closure_colors) ->
             if node.type in CLOSURES:
                 formula(node, follow)
                 continue
-            pending += node.inputs
+            pending += () if is_page(node) else node.inputs
             if node.type == "GROUP" and node.node_tree:
                 exits = (
                     inner for inner in node.node_tree.nodes if inner.type == "GROUP_OUTPUT" and inner.is_active_output
@@ -98,3 +101,31 @@ def fix_light_path(node: bpy.types.Node, is_shadow: Any, is_diffuse: Any, keep_l
             reroute(
                 output, answers.get(output.name, float(output.name in ("Ray Length", "Ray Depth", "Diffuse Depth")))
             )
+
+
+def is_page(node: bpy.types.Node) -> bool:
+    """Whether it shows a lightmap, or one of its extra layers."""
+    return node.type == "TEX_IMAGE" and bool(layer_of(node.image))
+
+
+def page_nodes(tree: bpy.types.NodeTree | None) -> Iterator[bpy.types.Node]:
+    """Those in its groups too."""
+    for node in tree.nodes if tree else ():
+        yield from page_nodes(node.node_tree) if node.type == "GROUP" else filter(is_page, [node])
+
+
+def is_vertex_light(node: bpy.types.Node) -> bool:
+    name = {"VERTEX_COLOR": "layer_name", "ATTRIBUTE": "attribute_name"}.get(node.type)
+    return bool(name and getattr(node, name).partition(".")[0] == COLOR_LAYER)
+
+
+def replace_baked_light(tree: bpy.types.NodeTree, light: Any) -> None:
+    """Make the nodes that read baked light answer as if it were `light`, a Wire, and came from all around."""
+    nodes = [node for node in tree.nodes if is_page(node) or is_vertex_light(node)]
+    layers = [layer_of(node.image) if is_page(node) else LIGHT for node in nodes]
+    groups = len({layer for layer in layers if layer.startswith(GROUP_PREFIX)})
+    for node, layer in zip(nodes, layers, strict=True):
+        fixed = {DIRECTION: 0.5, OCCLUSION: 1.0, SHADOWMASK: 1.0, **dict.fromkeys(HARMONICS[1:], 0.0)}.get(layer)
+        value = light * (1 / groups if layer.startswith(GROUP_PREFIX) else 1) if fixed is None else fixed
+        for output in node.outputs:
+            reroute(output, (fixed or 1.0) if output.name == "Alpha" else getattr(value, "socket", value))

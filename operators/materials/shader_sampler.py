@@ -10,12 +10,20 @@ import bpy
 import numpy as np
 
 from ...bake_core.numeric.arrays import Floats, Ints
-from ...bake_core.scene import COLORS, TRANSMITTANCE
+from ...bake_core.scene import ALBEDO, COLORS, EMISSION, TRANSMITTANCE
 from ..blender.arrays import write_array
 from ..blender.scratch import Scratch
 from .closures import CLOSURES, DEFAULT_ALBEDO, Formula, Wire, closure_colors, feed, live_links, socket_value
-from .info import WORLD, Input, implied_input, input_of
-from .node_trees import fix_light_path, lacks_image, private_trees, replace_missing_image, reroute, uses_nodes
+from .info import OWN_GLOW, WORLD, Input, implied_input, input_of
+from .node_trees import (
+    fix_light_path,
+    lacks_image,
+    private_trees,
+    replace_baked_light,
+    replace_missing_image,
+    reroute,
+    uses_nodes,
+)
 
 _WANTED = "wanted", ""  # the number of the colour to emit
 SHADING_NORMAL = "normal", ""
@@ -41,17 +49,21 @@ class Cell(NamedTuple):
 
 def sample_swatches(requests: list[Request]) -> list[Floats]:
     """For each request, (height, width, COLORS, 3)."""
-    swatches = [np.zeros((request.size[1], request.size[0], COLORS, 3), np.float32) for request in requests]
+    swatches = [np.zeros((request.size[1], request.size[0], COLORS + 1, 3), np.float32) for request in requests]
     cells = [(index, color) for index, request in enumerate(requests) for color in sorted(request.colors)]
     if not cells:
-        return swatches
+        return []
     corners = _shelve([requests[index].size for index, _ in cells])
     placed = [Cell(requests[index], color, corner) for (index, color), corner in zip(cells, corners, strict=True)]
     size = np.max([np.add(cell.corner, cell.request.size) for cell in placed], axis=0)
     image = sample_cells(placed, size, closure_colors)
     for (index, color), (x, y) in zip(cells, corners, strict=True):
         swatches[index][:, :, color] = image[y : y + requests[index].size[1], x : x + requests[index].size[0]]
-    return swatches
+    for swatch, request in zip(swatches, requests, strict=True):
+        if OWN_GLOW in request.colors:  # a colour times the baked light is that colour's reflection
+            swatch[:, :, ALBEDO] = np.maximum(swatch[:, :, EMISSION] - swatch[:, :, OWN_GLOW], swatch[:, :, ALBEDO])
+            swatch[:, :, EMISSION] = swatch[:, :, OWN_GLOW]
+    return [swatch[:, :, :COLORS] for swatch in swatches]
 
 
 def sample_cells(cells: list[Cell], size: Ints, formula: Formula, margin: int = 0) -> Floats:
@@ -123,7 +135,9 @@ def _rewire(tree: bpy.types.NodeTree, names: dict[Input, str], formula: Formula)
         tree.links.new(glow.outputs[0], target)
     nodes = [node for node in tree.nodes if not node.mute]
     wanted = Wire(attribute(_WANTED).outputs["Fac"])
-    switches = [wanted.equals(color) for color in range(COLORS)]
+    switches = [wanted.equals(color) for color in range(COLORS + 1)]
+    replace_baked_light(tree, 1 - switches[OWN_GLOW])
+    switches[EMISSION] += switches[OWN_GLOW]
 
     for node in nodes:
         if node.type == "NORMAL_MAP":

@@ -1,84 +1,173 @@
-"""What an earlier bake left: its layout, to keep if only the light has changed, and the faces that it covered."""
+"""What a bake keeps of an earlier one: unchanged meshes' places in the atlas, and the light that is still right."""
 
+import itertools
+from collections import defaultdict
 from typing import NamedTuple
 
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Bools, Floats
-from ...bake_core.scene import Mesh, Receiver, Scene
+from ...bake_core.numeric.arrays import Floats
+from ...bake_core.result import LIGHT, SHADOWMASK
+from ...bake_core.scene import EMISSION, KeptPage, Relight, Scene
 from ...bake_core.settings import Settings
-from ..blender.meshes import uv_map
-from ..stored.modifier import carried_values, our_modifiers
-from ..stored.plan import Target
-from ..stored.record import IMAGE, UV_LAYER, UV_NAME, back_uvs, holders, record_of
-from ..stored.staleness import digest
+from ..blender.arrays import read_pixels
+from ..stored.digests import digest
+from ..stored.instances import OWN, MeshLight, instance_light, page_areas
+from ..stored.modifier import our_modifiers
+from ..stored.plan import EarlierPage, Piece, Target, pieces_of, settings_facts
+from ..stored.record import Holder, Layers, back_uvs, holders, images_of, lightmap_uvs, pages_of, record_of
+from ..stored.staleness import EVERYWHERE, Staleness, Thing
+from ..stored.storing_group import stored_values
+from .parts import Parts, sphere_around
+from .scene import Reading
+from .scope import Scope, Wish
+
+_LEAST_LEFT = 0.5  # of what a page once held. With less, its charts are laid out again, and so grow
 
 
 class Earlier(NamedTuple):
-    scene: Scene  # with the layout to keep, if there is one
-    geometry: str  # digest of all that decides a layout
-    layout: str  # names the layout to keep; empty for a new one
+    scene: Scene
+    targets: list[Target]  # of those that are not relit, only the ones that share a page
+    pages: list[EarlierPage]
 
 
-def with_earlier_bake(context: bpy.types.Context, scene: Scene, targets: list[Target], settings: Settings) -> Earlier:
-    geometry = _geometry_digest(scene, settings)
-    held = {owner.session_uid: objects for owner, objects in holders(context.scene).items() if owner}
-    cache: dict[bpy.types.NodeTree, Floats] = {}
-    pages: dict[bpy.types.Image, int] = {}
-    receivers, kept, layouts = list(scene.receivers), list(scene.receivers), set()
-    for target in (target for target in targets if not target.by_vertex):
-        objects = [obj for obj in held.get(target.uid, ()) if obj.get(IMAGE)]
-        stored = [(obj, uvs) for obj in objects for uvs in _stored_uvs(obj, cache)]
-        if len(stored) != len(target.receivers) or settings.layout == "existing":
-            layouts.add("")
-            continue
-        for number, (obj, uvs) in zip(target.receivers, stored, strict=True):
-            record, receiver = record_of(obj), receivers[number]
-            mesh = scene.meshes[scene.instances[receiver.instance].mesh]
-            if uvs is None or uvs.shape[1] != len(mesh.corner_vertices) or record["shape"] != target.shape:
-                layouts.add("")
-                continue
-            covered = _covered_faces(mesh, uvs[0])
-            if receiver.faces is None:
-                complete = not record["partial"]
-            else:
-                complete = not record["partial"] or not (receiver.faces & ~covered).any()
-                receivers[number] = receiver._replace(faces=receiver.faces | covered if record["partial"] else None)
-            unchanged = complete and record["geometry"] == geometry and record["scale"] == receiver.scale
-            layouts.add(record["layout"] if unchanged else "")
-            page = pages.setdefault(obj[IMAGE], len(pages))
-            kept[number] = _keeping(receivers[number], covered, uvs, page)
-    sides = tuple(image.size[0] for image in pages)
-    if len(layouts) == 1 and all(layouts) and all(sides):
-        return Earlier(scene._replace(receivers=kept, kept_pages=sides), geometry, layouts.pop())
-    return Earlier(scene._replace(receivers=receivers), geometry, "")
-
-
-def _keeping(receiver: Receiver, covered: Bools, uvs: Floats, page: int) -> Receiver:
-    return receiver._replace(faces=None if receiver.faces is None else covered, uvs=uvs[0], back_uvs=uvs[-1], page=page)
-
-
-def _geometry_digest(scene: Scene, settings: Settings) -> str:
-    """Other objects count too, since they decide which faces are buried."""
-    meshes = [digest(mesh.positions, mesh.corner_vertices) for mesh in scene.meshes]
-    rendered = (instance for instance in scene.instances if instance.casts_shadow or instance.bounces)
-    return digest(
-        repr((settings.layout_key, scene.unit)),
-        scene.focus.astype("f"),
-        *sorted(digest(meshes[i.mesh], i.matrix.astype("f")) for i in rendered),
+def placed_things(found: Parts, things: list[Thing]) -> list[Thing]:
+    """With their spheres."""
+    parts, glowing = defaultdict(list), {lamp.owner.name for lamp in found.lamps}
+    for number, part in enumerate(found.parts):
+        parts[part.owner.name].append(number)
+        if any(EMISSION in found.infos[material].colors for material in part.materials):
+            glowing.add(part.owner.name)
+    spheres = {name: sphere_around(found, numbers) for name, numbers in parts.items()} | dict.fromkeys(
+        glowing, EVERYWHERE
     )
+    return [thing._replace(sphere=thing.sphere or spheres.get(thing.name)) for thing in things]
 
 
-def _stored_uvs(obj: bpy.types.Object, cache: dict[bpy.types.NodeTree, Floats]) -> list[Floats | None]:
-    """(1 or 2 sides, corners, 2) for each version of its mesh."""
-    for modifier in our_modifiers(obj):
-        return [values[..., :2] for values in carried_values(modifier, cache)]
-    fronts = uv_map(obj.data, obj.get(UV_NAME, UV_LAYER)) if obj.type == "MESH" else None
-    return [None if fronts is None else np.stack([uvs for uvs in (fronts, back_uvs(obj, obj.data)) if uvs is not None])]
+def with_earlier_bake(
+    context: bpy.types.Context, reading: Reading, wish: Wish, scope: Scope, settings: Settings, stale: Staleness
+) -> Earlier:
+    stale = stale._replace(come=placed_things(reading.found, stale.come))
+    held, changed = holders(context.scene), {thing.name for thing in stale.come}
+    owners, layout = {obj.session_uid: obj for obj in held}, settings_facts(settings)["layout"]
+    places: dict[int, Layers] = {}  # by the id of each piece that could keep its own
+    cache: dict[bpy.types.ID, Floats] = {}
+    taken, homes = set(), {}
+    # A copy of a baked object has the same place. The one that has been there all along keeps it.
+    for target in sorted(reading.targets, key=lambda target: (target.relight != Relight.NONE, target.name in changed)):
+        owner = owners.get(target.uid)
+        if owner is None or target.by_vertex:
+            continue
+        stored = instance_light(held[owner]).meshes | own_light(held[owner], owner, cache)
+        is_suited = record_of(held[owner]).get("layout") == layout and not wish.repacks
+        homes[target.uid] = pages_of(held[owner]) if is_suited else []
+        for _, same in itertools.groupby(target.pieces, lambda piece: piece.key):
+            versions = [(piece, stored.get((piece.key, len(piece.mesh.corner_vertices)))) for piece in same]
+            covering = [_covers(piece, light, owner in scope.named) for piece, light in versions]
+            if all(covering) and is_suited:
+                for piece, light in versions:
+                    assert light
+                    if (place := (light.images[LIGHT], digest(light.values))) not in taken:
+                        places[id(piece)] = light.images
+                        piece.receiver = piece.receiver._replace(kept_uvs=light.values[[0, -1]])
+                    taken.add(place)
+        if target.relight == Relight.NONE and sum(id(piece) in places for piece in target.pieces) < len(stored):
+            places = {key: page for key, page in places.items() if key not in map(id, target.pieces)}
+
+    present = page_areas(held[owners[target.uid]] for target in reading.targets if homes.get(target.uid))
+    pages = _pages_to_keep(reading.targets, homes, present, settings)
+    targets = _placed(reading.targets, places, list(pages), stale.is_local)
+    receivers = [piece.receiver for piece in pieces_of(targets)]
+    stays = {receiver.page for receiver in receivers if receiver.relight != Relight.ALL and not receiver.in_crowd}
+    earlier = [
+        EarlierPage(
+            image.session_uid,
+            {name: read_pixels(each) for name, each in layers.items() if number in stays},
+            list(record_of(layers.get(SHADOWMASK, image)).get("lamps", ())),
+            record_of(image).get("texels", 0),
+        )
+        for number, (image, layers) in enumerate(pages.items())
+    ]
+    patched = {receiver.page for receiver in receivers if receiver.relight == Relight.NEAR_CHANGES}
+    kept = [
+        KeptPage(number, image.size[0], earlier[number].pixels[LIGHT][..., 1].copy() if number in patched else None)
+        for number, image in enumerate(pages)
+    ]
+    spheres = [thing.sphere for thing in stale.gone + stale.come if thing.sphere and thing.sphere != EVERYWHERE]
+    # Where only some objects were baked so far, baking all is no update: their texels must not stay as they are.
+    unbaked = [target.name for target in targets if target.uid not in owners]
+    scene = reading.scene._replace(
+        receivers=receivers,
+        kept_pages=tuple(kept),
+        changes=np.unique(np.reshape(spheres if stale.is_known else EVERYWHERE, (-1, 4)), axis=0),
+        may_spill=wish.chosen is not None or (wish.updates and changed.issuperset(unbaked)),
+    )
+    return Earlier(scene, targets, earlier)
 
 
-def _covered_faces(mesh: Mesh, uvs: Floats) -> Bools:
-    """A face without texels has all its corners in one place."""
-    corners = (uvs @ [1, 1j])[mesh.triangles]
-    return np.bincount(mesh.faces, (corners[:, 0] != corners[:, 1]) | (corners[:, 0] != corners[:, 2])) > 0
+def own_light(
+    holder: Holder, obj: bpy.types.Object, cache: dict[bpy.types.ID, Floats]
+) -> dict[tuple[int, int], MeshLight]:
+    """The lightmap of its own mesh, for each version of that."""
+    if not images_of(holder):
+        return {}
+    if modifiers := our_modifiers(obj):
+        versions = [values[..., :2] for values in stored_values(modifiers[0], cache)]
+    else:
+        sides = (lightmap_uvs(obj, obj.data), back_uvs(obj, obj.data)) if obj.type == "MESH" else (None,)
+        versions = [] if sides[0] is None else [np.stack([uvs for uvs in sides if uvs is not None])]
+    facts = images_of(holder), int(record_of(holder).get("shape", 0)), bool(record_of(holder).get("partial")), (0, 0)
+    return {(OWN, values.shape[1]): MeshLight(values, *facts) for values in versions}
+
+
+def _covers(piece: Piece, light: MeshLight | None, is_named: bool) -> bool:
+    """Whether the earlier charts suit it. In Edit Mode, or if it is only updated, it keeps the faces that it had."""
+    if light is None or light.shape != piece.shape or not (light.images and light.images[LIGHT].size[0]):
+        return False
+    wanted = piece.receiver.faces
+    if not light.is_partial:
+        piece.receiver = piece.receiver._replace(faces=None)
+        return True
+    # A face without texels has all its corners in one place.
+    corners = (light.values[0] @ [1, 1j])[piece.mesh.triangles]
+    covered = np.bincount(piece.mesh.faces, (corners[:, 0] != corners[:, 1]) | (corners[:, 0] != corners[:, 2])) > 0
+    if is_named and wanted is None:
+        return False
+    faces = covered | wanted if is_named and wanted is not None else covered
+    piece.receiver = piece.receiver._replace(faces=faces)
+    return bool(np.array_equal(faces, covered))
+
+
+def _pages_to_keep(
+    targets: list[Target], homes: dict[int, list[Layers]], present: dict[bpy.types.Image, Floats], settings: Settings
+) -> dict[bpy.types.Image, Layers]:
+    """Those of the objects that are relit, and for objects that have none the emptiest of the others."""
+    every = {
+        page[LIGHT]: page
+        for pages in homes.values()
+        for page in pages
+        if settings.density or present[page[LIGHT]][0] >= _LEAST_LEFT * record_of(page[LIGHT]).get("texels", 0)
+    }
+    relit = [target for target in targets if target.relight != Relight.NONE and not target.by_vertex]
+    wanted = {page[LIGHT] for target in relit for page in homes.get(target.uid, ())}
+    if every and not all(homes.get(target.uid) for target in relit):
+        wanted.add(max(every, key=lambda image: image.size[0] ** 2 - present[image][0]))
+    return {image: every[image] for image in sorted(wanted & every.keys(), key=lambda image: image.name)}
+
+
+def _placed(
+    targets: list[Target], places: dict[int, Layers], pages: list[bpy.types.Image], is_local: bool
+) -> list[Target]:
+    numbers = {image: number for number, image in enumerate(pages)}
+    for target in targets:
+        for piece in target.pieces:
+            page = numbers.get(places.get(id(piece), {}).get(LIGHT))
+            relight = target.relight if is_local or target.relight == Relight.NONE else Relight.ALL
+            if page is None:
+                piece.receiver = piece.receiver._replace(kept_uvs=None, relight=Relight.ALL)
+            else:
+                piece.receiver = piece.receiver._replace(page=page, relight=relight)
+        if target.relight == Relight.NONE:
+            target.pieces = [piece for piece in target.pieces if piece.receiver.kept_uvs is not None]
+    return [target for target in targets if target.pieces]

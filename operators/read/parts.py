@@ -1,5 +1,6 @@
 """Copies of all that renders, taken while Blender lends its dependency graph."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,10 +12,11 @@ from ...bake_core.errors import Notice
 from ...bake_core.numeric.arrays import Bools, Floats, Ints
 from ...bake_core.scene import Mesh
 from ..blender.meshes import material_indices, read_mesh
-from ..blender.rendered import has_faces, materials_of, owner_of
+from ..blender.rendered import InstanceKeys, Placer, has_faces, materials_of, owner_of
 from ..materials.info import WORLD, Input, MaterialInfo, is_per_object, material_info
 from ..materials.object_inputs import mesh_input, object_input
-from ..stored.roles import is_ignored, is_named_hull
+from ..stored.attributes import our_attributes
+from ..stored.roles import Roles, is_named_hull
 
 _UNREAD_TYPES = {
     "VOLUME": "is a volume, which is left out",
@@ -33,6 +35,8 @@ class Geometry(NamedTuple):
     slots: Ints  # (polygons,) material slot
     inputs: dict[Input, Floats]  # per corner, those that its materials read
     extra: Extra
+    attributes: list[str]  # the artist's own
+    uv_layers: list[str]
 
 
 class Part(NamedTuple):
@@ -45,8 +49,7 @@ class Part(NamedTuple):
     matrix: Floats
     materials: tuple[bpy.types.Material | None, ...]
     inputs: dict[Input, Floats]  # per object, those that its materials read
-    attributes: list[str]
-    uv_layers: list[str]
+    key: int  # among its owner's
 
 
 class PlacedLamp(NamedTuple):
@@ -63,6 +66,7 @@ class Parts:
     infos: dict[bpy.types.Material | None, MaterialInfo] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
 
+    dynamic: bool = False  # something was left out, to be lit by probes
     hulls: int = 0  # collision hulls that were left out
 
     def slots_of(self, part: Part) -> Ints:
@@ -77,12 +81,16 @@ def read_parts(
     items: Iterator[bpy.types.DepsgraphObjectInstance],
     extra: Callable[[bpy.types.Mesh], Extra],
     override: bpy.types.Material | None,
+    roles: Roles,
+    placement: Placer,
 ) -> Parts:
     """`extra` reads whatever else the bake needs of each mesh. `override` takes the place of every material."""
-    found, numbers = Parts(), {}
+    found, numbers, keys = Parts(), {}, InstanceKeys()
     for item in items:
         obj, owner = item.object, owner_of(item)
-        if is_ignored(item):
+        key = keys.of(item) if has_faces(item) else 0
+        if not roles.is_present(owner, obj.original):
+            found.dynamic |= has_faces(item) and "dynamic" in (roles.of(owner), roles.of(obj.original))
             found.hulls += has_faces(item) and is_named_hull(obj.original)
             continue
         if any(
@@ -90,19 +98,32 @@ def read_parts(
         ):
             found.notices.append(Notice(owner.name, "has particle hair, which is left out"))
         if obj.type == "LIGHT":
-            found.lamps.append(PlacedLamp(owner, obj.original, np.array(item.matrix_world, np.float64)))
+            found.lamps.append(PlacedLamp(owner, obj.original, placement(item)))
         elif obj.type in _UNREAD_TYPES and obj.original.type == obj.type:
             found.notices.append(Notice(owner.name, _UNREAD_TYPES[obj.type]))
         elif has_faces(item):
             if obj.data.as_pointer() not in numbers:
                 numbers[obj.data.as_pointer()] = len(found.geometries)
-                found.geometries.append(Geometry(read_mesh(obj.data), material_indices(obj.data), {}, extra(obj.data)))
-            found.parts.append(_read_part(found, item, numbers[obj.data.as_pointer()], override))
+                found.geometries.append(_read_geometry(obj.data, extra(obj.data)))
+            found.parts.append(_read_part(found, item, key, numbers[obj.data.as_pointer()], placement(item), override))
     return found
 
 
+def _read_geometry(mesh: bpy.types.Mesh, extra: Extra) -> Geometry:
+    ours = our_attributes(mesh)
+    attributes, uv_layers = (
+        [name for name in each.keys() if name not in ours] for each in (mesh.attributes, mesh.uv_layers)
+    )
+    return Geometry(read_mesh(mesh), material_indices(mesh), {}, extra, attributes, uv_layers)
+
+
 def _read_part(
-    found: Parts, item: bpy.types.DepsgraphObjectInstance, number: int, override: bpy.types.Material | None
+    found: Parts,
+    item: bpy.types.DepsgraphObjectInstance,
+    instance_key: int,
+    number: int,
+    matrix: Floats,
+    override: bpy.types.Material | None,
 ) -> Part:
     owner, geometry, materials = (
         owner_of(item),
@@ -122,7 +143,20 @@ def _read_part(
                 inputs[key] = object_input(item, key)
             elif key not in geometry.inputs:
                 geometry.inputs[key] = mesh_input(item.object.data, geometry.mesh, key)
-    matrix = np.array(item.matrix_world, np.float64)
-    mesh = item.object.data
-    names = mesh.attributes.keys(), mesh.uv_layers.keys()
-    return Part(owner, item.object.original, item.is_instance, number, matrix, materials, inputs, *names)
+    return Part(owner, item.object.original, item.is_instance, number, matrix, materials, inputs, instance_key)
+
+
+def sphere_around(found: Parts, numbers: list[int]) -> tuple[float, float, float, float]:
+    """The centre and the radius of one that holds those parts."""
+    by_geometry, boxes = defaultdict(list), []
+    for part in (found.parts[number] for number in numbers):
+        by_geometry[part.geometry].append(part.matrix)
+    for geometry, matrices in by_geometry.items():
+        positions, stacked = np.nan_to_num(found.geometries[geometry].mesh.positions).T.copy(), np.array(matrices)
+        low, high = positions.min(1), positions.max(1)
+        centres = stacked[:, :3, :3] @ ((low + high) / 2) + stacked[:, :3, 3]
+        reach = np.abs(stacked[:, :3, :3]) @ ((high - low) / 2)
+        boxes += [centres - reach, centres + reach]
+    low, high = np.vstack(boxes).min(0), np.vstack(boxes).max(0)
+    x, y, z = ((low + high) / 2).tolist()
+    return x, y, z, float(np.linalg.norm(high - low)) / 2

@@ -17,6 +17,7 @@ class Activity:
     summary: Summary | None = None
     error: str = ""
     worker: Worker | None = None
+    bakes: int = 0  # counts changes to the stored light, so that what is remembered of it can be dropped
 
 
 activity = Activity()

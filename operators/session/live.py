@@ -6,10 +6,13 @@ import bpy
 import numpy as np
 
 from ...bake_core.numeric.arrays import Floats
-from ...bake_core.process.messages import COMPILING, LiveChange, LiveFrame, LiveRequest, Progress
+from ...bake_core.process.messages import COMPILING, LiveChange, LiveRequest, Progress
 from ...bake_core.settings import Settings
 from ..read.lamps import read_lamps
 from ..read.scene import read_scene
+from ..read.scope import Wish, scope_of
+from ..stored.digests import linked_members
+from .arriving import Arriving
 from .job import new_worker
 
 _LARGEST_SIDE = 1024
@@ -29,29 +32,28 @@ class Live:
         settings = Settings(
             size=min(saved.size, _LARGEST_SIDE), bounces=saved.bounces, adaptive=saved.adaptive, threads=saved.threads
         )
-        self.reading = read_scene(context, None, settings, by_face=False)
+        self.reading = read_scene(context, scope_of(context, Wish(), settings, None), settings, by_face=False)
         context.view_layer.update()
         scene, found = self.reading.scene, self.reading.found
         owners = [part.owner for part in found.parts] + [lamp.owner for lamp in found.lamps]
         self._owners = {owner: np.array(owner.matrix_world, np.float64) for owner in owners}
         self._cast, self._view = _cast(context.view_layer), view
+        self._links = self._linking()
         self._lamps_changed = self._meshes_moved = False
         self._edited_at: float | None = None
-        self.matrices = np.array([instance.matrix for instance in scene.instances])
-        self.frame: LiveFrame | None = None
-        self.uvs: dict[int, Floats] = {}  # by instance
+        self.arriving = Arriving(self.reading)
         self.stage = "Starting"
         receivers = [
             receiver._replace(by_vertex=False)
             for receiver in scene.receivers
-            if receiver.lies_on < 0 and not scene.instances[receiver.instance].lod
+            if receiver.lies_on < 0 and not (receiver.in_crowd or scene.instances[receiver.instance].lod)
         ]
         self._worker = new_worker()
         self._worker.send(LiveRequest(scene._replace(receivers=receivers), settings, view))
 
     def notice(self, depsgraph: bpy.types.Depsgraph) -> None:
         """Note what a dependency graph update has changed."""
-        edited = _cast(depsgraph.view_layer) != self._cast
+        edited = _cast(depsgraph.view_layer) != self._cast or self._linking() != self._links
         for update in depsgraph.updates:
             data = update.id.original
             if isinstance(data, bpy.types.Light) or (isinstance(data, bpy.types.Object) and data.type == "LIGHT"):
@@ -65,6 +67,11 @@ class Live:
                 edited |= isinstance(data, bpy.types.Material | bpy.types.World)
         if edited:
             self._edited_at = time.monotonic()
+
+    def _linking(self) -> list[object]:
+        """The worker has a fixed table of link sets, so a change to any needs a new start."""
+        linking = [obj.light_linking for obj in bpy.data.objects]
+        return [linked_members(each) for one in linking for each in (one.receiver_collection, one.blocker_collection)]
 
     @property
     def is_current(self) -> bool:
@@ -84,7 +91,8 @@ class Live:
             if isinstance(reply, Progress):
                 self.stage = COMPILING
             else:
-                self.frame, self.stage, self.uvs = reply, reply.stage, reply.uvs or self.uvs
+                self.stage = reply.stage
+                self.arriving.add(reply)
         return bool(replies)
 
     def stop(self) -> None:
@@ -102,8 +110,7 @@ class Live:
             bpy.context.view_layer.update()
             self._edited_at = None  # measuring a lamp's nodes makes temporary data, which is no edit
         if self._meshes_moved:
-            self.matrices = self.matrices.copy()
-            self.matrices[: len(found.parts)] = [moved(part.owner, part.matrix) for part in found.parts]
-            change = change._replace(matrices=self.matrices)
+            self.arriving.matrices[: len(found.parts)] = [moved(part.owner, part.matrix) for part in found.parts]
+            change = change._replace(matrices=self.arriving.matrices)
         self._view, self._lamps_changed, self._meshes_moved = view, False, False
         return change

@@ -2,9 +2,7 @@
 
 import bpy
 
-from ..stored.record import owner_behind
-
-_BAKEABLE = "MESH", "CURVE", "FONT", "SURFACE", "META"
+from ..stored.roles import is_drawn
 
 
 def selected_objects(context: bpy.types.Context) -> list[bpy.types.Object] | None:
@@ -13,5 +11,4 @@ def selected_objects(context: bpy.types.Context) -> list[bpy.types.Object] | Non
     editing = (
         [obj for obj in context.view_layer.objects if obj.mode == "EDIT"] if active and active.mode == "EDIT" else []
     )
-    chosen = map(owner_behind, editing or context.view_layer.objects.selected)
-    return [obj for obj in chosen if obj and (obj.type in _BAKEABLE or obj.is_instancer)] or None
+    return list(filter(is_drawn, editing or context.view_layer.objects.selected)) or None

@@ -1,19 +1,28 @@
 """Packed float images. Each bake makes new ones, since undo does not restore pixels."""
 
+from typing import Any
+
 import bpy
 
 from ...bake_core.numeric.arrays import Floats
+from ...bake_core.result import LIGHT
 from ..blender.arrays import data_image
 from .record import record_of, set_record
 
 IMAGE_NAME = "Lightmap"
 
 
-def new_image(name: str, pixels: Floats) -> bpy.types.Image:
+def new_image(name: str, pixels: Floats, **facts: Any) -> bpy.types.Image:
     image = data_image(name, pixels)
-    set_record(image, name=image.name)
+    set_record(image, name=image.name, **facts)
     image.pack()
     return image
+
+
+def layer_of(image: bpy.types.Image | None) -> str:
+    """The layer that it is a page of, or a copy of one. Empty for any other image."""
+    record = record_of(image)
+    return str(record.get("layer", LIGHT)) if record else ""
 
 
 def rename(image: bpy.types.Image, name: str) -> None:

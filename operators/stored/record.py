@@ -1,5 +1,6 @@
 """What Lumel stores in a file, and how it knows its own data from the artist's. See docs/stored-data.md."""
 
+import hashlib
 from typing import Any
 
 import bpy
@@ -10,12 +11,15 @@ from ...bake_core.numeric.arrays import Floats
 from ...bake_core.result import LIGHT
 from ..blender.arrays import read_array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 UV_LAYER, BACK_LAYER, COLOR_LAYER = "Lightmap", "LightmapBack", "LightmapColor"
 IMAGE, SCALE_OFFSET, UV_NAME, LAYERS = "lightmap_image", "lightmap_scale_offset", "lightmap_uv", "lightmap_layers"
 _RECORD = "lumel_bake"
-_OWNER_CONSTRAINT = "Lumel Owner"
+
+Layers = dict[str, bpy.types.Image]  # a page of each layer
+# Has an object's bake as its properties: the object, or for one from a library a group in the scene's record.
+Holder = Any
 
 
 def record_of(data: bpy.types.ID | None) -> Any:
@@ -26,6 +30,13 @@ def record_of(data: bpy.types.ID | None) -> Any:
 def set_record(data: Any, **values: Any) -> Any:
     data[_RECORD] = {"version": FORMAT_VERSION, **values}
     return data
+
+
+def update_record(data: Any, **values: Any) -> None:
+    if not record_of(data):
+        set_record(data)
+    for name, value in {**values, "version": FORMAT_VERSION}.items():
+        record_of(data)[name] = value
 
 
 def forget(data: bpy.types.ID) -> None:
@@ -44,38 +55,66 @@ def is_local(data: bpy.types.ID) -> bool:
     return data.library is None and data.override_library is None
 
 
-def is_stand_in(obj: bpy.types.Object) -> bool:
-    return "was_hidden" in (record_of(obj) or ())
+def _linked(scene: bpy.types.Scene) -> Any:
+    return (record_of(scene) or {}).get("linked", {})
 
 
-def tie_to_owner(stand_in: bpy.types.Object, owner: bpy.types.Object, matrix: Any) -> None:
-    """A constraint rather than a parent: some objects instance their children."""
-    constraint = stand_in.constraints.new("CHILD_OF")
-    constraint.name, constraint.target = _OWNER_CONSTRAINT, owner
-    constraint.inverse_matrix, constraint.set_inverse_pending = owner.matrix_world.inverted_safe() @ matrix, False
+def _linked_key(obj: bpy.types.Object) -> str:
+    """No pointer, which would keep a deleted object in the file."""
+    return hashlib.sha1(obj.name_full.encode(), usedforsecurity=False).hexdigest()
 
 
-def owner_behind(obj: bpy.types.Object) -> bpy.types.Object | None:
-    """The artist's object: the one that a stand-in replaces, or None if that is gone."""
-    return getattr(obj.constraints.get(_OWNER_CONSTRAINT), "target", None) if is_stand_in(obj) else obj
+def holder_of(scene: bpy.types.Scene, obj: bpy.types.Object) -> Holder | None:
+    """An object from a library may also have been baked there."""
+    return (not is_local(obj) and _linked(scene).get(_linked_key(obj))) or (obj if record_of(obj) else None)
 
 
-def holders(scene: bpy.types.Scene) -> dict[bpy.types.Object | None, list[bpy.types.Object]]:
-    """For each baked object, those that hold its light: itself, or its stand-ins in order."""
-    found: dict[bpy.types.Object | None, list[bpy.types.Object]] = {}
-    baked = [obj for obj in scene.objects if record_of(obj) and is_local(obj)]
-    for obj in sorted(baked, key=lambda obj: record_of(obj).get("part", 0)):
-        found.setdefault(owner_behind(obj), []).append(obj)
-    return found
+def holders(scene: bpy.types.Scene) -> dict[bpy.types.Object, Holder]:
+    """For each object that was baked in this file."""
+    found = {obj: holder_of(scene, obj) for obj in scene.objects}
+    return {obj: holder for obj, holder in found.items() if holder and (holder is not obj or is_local(obj))}
 
 
-def images_of(obj: bpy.types.Object) -> dict[str, bpy.types.Image]:
-    """Its page of each layer."""
-    images = {LIGHT: obj.get(IMAGE), **obj.get(LAYERS, {})}
-    return {name: image for name, image in images.items() if image} if images[LIGHT] and record_of(obj) else {}
+def all_holders() -> list[Holder]:
+    """In the whole file."""
+    return [
+        *filter(record_of, bpy.data.objects),
+        *(each for scene in bpy.data.scenes for each in _linked(scene).values()),
+    ]
 
 
-def set_images(obj: bpy.types.Object, images: dict[str, bpy.types.Image]) -> None:
+def new_holder(scene: bpy.types.Scene, obj: bpy.types.Object) -> Holder:
+    if is_local(obj):
+        return set_record(obj)
+    if not _linked(scene):
+        update_record(scene, linked={})
+    _linked(scene)[_linked_key(obj)] = {}
+    return set_record(_linked(scene)[_linked_key(obj)])
+
+
+def drop_unused_holders(scene: bpy.types.Scene) -> None:
+    """Those that are empty, or whose objects have left the scene."""
+    present = {_linked_key(obj) for obj in scene.objects if not is_local(obj)}
+    for key in [key for key, holder in _linked(scene).items() if key not in present or not record_of(holder)]:
+        del _linked(scene)[key]
+
+
+def images_of(holder: Holder) -> Layers:
+    """The page of its own mesh."""
+    images = {LIGHT: holder.get(IMAGE), **holder.get(LAYERS, {})}
+    return {name: image for name, image in images.items() if image} if images[LIGHT] and record_of(holder) else {}
+
+
+def instance_pages(holder: Holder) -> list[Layers]:
+    pages = [dict(page) for page in (record_of(holder) or {}).get("pages", ())]
+    return [{name: image for name, image in page.items() if image} if page[LIGHT] else {} for page in pages]
+
+
+def pages_of(holder: Holder) -> list[Layers]:
+    return [page for page in (images_of(holder), *instance_pages(holder)) if page]
+
+
+def set_images(obj: bpy.types.Object, images: Layers) -> None:
     obj[IMAGE] = images[LIGHT]
     obj.pop(LAYERS, None)
     if len(images) > 1:

@@ -1,50 +1,106 @@
-"""Which objects have been edited or moved since their bake."""
+"""Which light is outdated, and by what.
 
-import hashlib
+The state of a level is a digest of each thing in it. Each baked object names the state that it was lit in, and the
+scene keeps those states, with the place where each thing was.
+"""
+
+import json
+import math
+from collections import Counter
+from typing import Any, NamedTuple
 
 import bpy
-import numpy as np
 
-from ...bake_core.numeric.arrays import Array
-from ..blender.meshes import positions_and_corners, viewport_mesh
-from .record import holders, record_of
+from ...bake_core.errors import Notice
+from ..blender.rendered import rendered_objects
+from .digests import Digests, digest
+from .record import holders, record_of, update_record
+from .roles import Roles, is_drawn
 
-_known: dict[int, bool] = {}  # by session_uid
-
-
-def is_stale(owner: bpy.types.Object, holder: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> bool:
-    return bool(record_of(holder).get("shape") != shape_digest(owner, depsgraph))
+EVERYWHERE = 0.0, 0.0, 0.0, math.inf
+Sphere = tuple[float, float, float, float]
 
 
-def stale_objects(context: bpy.types.Context) -> list[bpy.types.Object]:
-    """Each object is looked at once, until `forget_verdicts` is told that it has changed."""
-    stale = []
-    for owner, objects in holders(context.scene).items():
-        if owner and owner.session_uid not in _known and owner.mode != "EDIT" and objects[0].visible_get():
-            _known[owner.session_uid] = is_stale(owner, objects[0], context.evaluated_depsgraph_get())
-        if owner and _known.get(owner.session_uid):
-            stale.append(owner)
-    return stale
+class Thing(NamedTuple):
+    digest: str
+    name: str  # of its object, or empty for the world
+    sphere: Sphere | None = None  # around it, or EVERYWHERE if it gives light; None if it has no faces
 
 
-def forget_verdicts(changed: set[int] | None = None) -> None:
-    for uid in list(_known) if changed is None else changed:
-        _known.pop(uid, None)
+class State:
+    """Of the level as it is now. Needs Object Mode."""
+
+    def __init__(self, context: bpy.types.Context) -> None:
+        self.roles, layer, scene = Roles(), context.view_layer, context.scene
+        digests, units = Digests(self.roles), scene.unit_settings
+        self.objects = {
+            obj: digests.of(obj)
+            for obj in rendered_objects(layer.layer_collection)
+            if (is_drawn(obj) or obj.type == "LIGHT") and self.roles.is_present(obj)
+        }
+        world = digests.of(layer.world_override or scene.world), digests.of(layer.material_override)
+        self.things = [Thing(digest(*world, str(units.system != "NONE" and units.scale_length)), "", EVERYWHERE)]
+        self.things += [
+            Thing(each, obj.name, EVERYWHERE if obj.type in ("LIGHT", "META") else None)
+            for obj, each in self.objects.items()
+        ]
+        self.digest = digest(*sorted(thing.digest for thing in self.things))
 
 
-def digest(*parts: Array | str) -> str:
-    state = hashlib.sha1(usedforsecurity=False)
-    for part in parts:
-        state.update(part.encode() if isinstance(part, str) else np.ravel(part).data)
-    return state.hexdigest()
+class Staleness(NamedTuple):
+    objects: list[bpy.types.Object]  # whose light is outdated
+    gone: list[Thing]  # what is no longer as it was for any of them
+    come: list[Thing]
+    is_known: bool  # those are all the changes
+
+    @property
+    def is_local(self) -> bool:
+        """Only things that give no light have changed."""
+        return self.is_known and all(thing.sphere != EVERYWHERE for thing in self.gone + self.come)
+
+    @property
+    def new_names(self) -> set[str]:
+        return {thing.name for thing in self.come} - {thing.name for thing in self.gone}
+
+    def causes(self) -> list[Notice]:
+        before, now = ({thing.name: None for thing in things} for things in (self.gone, self.come))
+        notices = (
+            [] if self.is_known else [Notice("", "Some light is stale, or was baked by an earlier Lumel. Bake again")]
+        )
+        for name in now | before:
+            change = "has changed" if name in before and name in now else "was added" if name in now else "was removed"
+            subject = "" if name else "The world or the view layer "
+            notices.append(Notice(name, f"{subject}{change} since the bake, so the light is stale"))
+        return notices
 
 
-def shape_digest(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph, mesh: bpy.types.Mesh | None = None) -> str:
-    """Changes when the object is moved or edited. With a `mesh`, it is that of the object when it shows that mesh."""
-    mesh = mesh or viewport_mesh(obj, depsgraph)
-    positions, corners = positions_and_corners(mesh) if mesh else (np.zeros(0), np.zeros(0))
-    # Rounded, since processors and versions of Blender differ in the last bits.
-    return digest(
-        *(np.round(part, 4) + 0.0 for part in (np.array(obj.evaluated_get(depsgraph).matrix_world, "f"), positions)),
-        corners,
-    )
+def _states(scene: bpy.types.Scene) -> Any:
+    return (record_of(scene) or {}).get("states", {})
+
+
+def staleness(scene: bpy.types.Scene, state: State) -> Staleness:
+    lit_in = {obj: record_of(holder).get("state", "") for obj, holder in holders(scene).items() if obj in state.objects}
+    earlier, gone, come = set(lit_in.values()) - {state.digest}, list[Thing](), list[Thing]()
+    for name in sorted(earlier.intersection(_states(scene).keys())):
+        things = [
+            Thing(each, name, sphere and tuple(sphere)) for each, name, sphere in json.loads(_states(scene)[name])
+        ]
+        gone, come = gone + _without(things, state.things), come + _without(state.things, things)
+    objects = [obj for obj, name in lit_in.items() if name in earlier]
+    return Staleness(objects, gone, come, earlier.issubset(_states(scene).keys()))
+
+
+def _without(things: list[Thing], others: list[Thing]) -> list[Thing]:
+    """A renamed thing is the same thing. Of two that are alike, the one under a known name is matched first."""
+    left, names, unmatched = Counter(thing.digest for thing in others), {thing.name for thing in others}, []
+    for thing in sorted(things, key=lambda thing: thing.name not in names):
+        left[thing.digest] -= 1
+        unmatched += [thing] * (left[thing.digest] < 0)
+    return unmatched
+
+
+def store_state(scene: bpy.types.Scene, name: str, things: list[Thing]) -> None:
+    """Also drops those that no object names any more."""
+    states = {**_states(scene), name: json.dumps(things)}
+    named = {record_of(holder).get("state") for holder in holders(scene).values()}
+    update_record(scene, states={each: text for each, text in states.items() if each in named})

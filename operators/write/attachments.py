@@ -1,4 +1,4 @@
-"""What goes onto each object, or onto each of its stand-ins: an attribute, or a modifier that carries one."""
+"""What goes onto each object: an attribute, or a modifier that carries one, and the light of its instances."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,143 +8,177 @@ import numpy as np
 
 from ...bake_core.errors import BakeError
 from ...bake_core.numeric.arrays import Floats
-from ...bake_core.result import Colored, Mapped, Result
-from ..blender.arrays import rgba
-from ..blender.meshes import read_mesh, viewport_mesh
-from ..stored.attributes import store_attributes
-from ..stored.modifier import FIRST_UV_LAYER, add_modifier, carrier_of, position_check, replacing_group, storing_group
-from ..stored.plan import Plan, Storage, Target
-from ..stored.record import SCALE_OFFSET, UV_LAYER, UV_NAME, record_of, set_images, set_record
-from ..stored.staleness import shape_digest
+from ...bake_core.result import Colored, Mapped
+from ...bake_core.scene import Mesh
+from ..blender.meshes import corner_keys
+from ..stored.attributes import remove_attributes, store_attributes
+from ..stored.instances import OWN, InstanceLight, MeshLight, instance_record, order_digest
+from ..stored.modifier import DATA_NAME, add_modifier, our_modifiers
+from ..stored.plan import Piece, Storage, Target
+from ..stored.record import (
+    SCALE_OFFSET,
+    UV_LAYER,
+    UV_NAME,
+    Layers,
+    new_holder,
+    record_of,
+    set_images,
+    set_record,
+    update_record,
+)
+from ..stored.replacing_group import replacing_group
+from ..stored.storing_group import MOST_CARRIED, storing_group, storing_inputs
 from .divided import divided_mesh
-from .pages import Layers
-from .stand_ins import Copies
-
-_MOST_CARRIED = 1 << 24  # values in one node group, whose arithmetic is float32
 
 
 @dataclass
 class Attachment:
+    """All that can fail is done in making one, and in `make_groups`."""
+
     target: Target
-    baked: Mapped | Colored | None  # for the mesh as it renders
-    layers: dict[str, Floats]  # (corners, 2 or 3) for that mesh, then for the viewport's if it differs
     facts: dict[str, Any]  # for its record
-    inputs: dict[str, Any] = field(default_factory=dict)  # of its modifier; empty if it needs none
+    baked: Mapped | Colored | None = None  # for its own mesh, as that renders
+    images: Layers = field(default_factory=dict)
+    layers: dict[str, Floats] = field(default_factory=dict)  # (corners, 2 or 3), to store on that mesh
+    runs: list[Floats] = field(default_factory=list)  # or for a modifier to store
+    inputs: dict[str, Any] = field(default_factory=dict)
     group: bpy.types.NodeTree | None = None
-
-    @property
-    def count(self) -> int:
-        return sum(map(len, self.layers.values()))
+    is_in_place: bool = False  # the object has those UVs already
 
 
-def attachments_of(
-    context: bpy.types.Context,
-    owner: bpy.types.Object,
-    target: Target,
-    copies: Copies | None,
-    plan: Plan,
-    result: Result,
-) -> list[Attachment]:
-    """One for the owner, or one for each of its stand-ins."""
-    attachments = []
-    for part, numbers in enumerate([[number] for number in target.receivers] if copies else [target.receivers]):
-        baked, receiver = result.receivers[numbers[0]], plan.receivers[numbers[0]]
-        corners = [plan.corners[number] for number in numbers]
-        values = [_values(result.receivers[number], plan.corners[number], target.by_vertex) for number in numbers]
-        facts: dict[str, Any] = {"shape": target.shape, "scale": receiver.scale, "partial": receiver.faces is not None}
-        layers = {target.layer: np.concatenate(values)}
-        backs = [getattr(result.receivers[number], "back_uvs", None) for number in numbers]
-        if any(uvs is not None for uvs in backs):
-            layers[target.back_layer] = np.concatenate(
-                [own if uvs is None else uvs for own, uvs in zip(values, backs, strict=True)]
-            )
-            facts["back_layer"] = target.back_layer
-        attachment = Attachment(target, baked, layers, facts)
-        copy = copies.meshes[part].data if copies else None
-        if isinstance(baked, Colored) and baked.division:
-            _divide(context, attachment, baked, owner, copy, corners[0])
-        elif target.storage != Storage.MESH and not target.keeps_own_layer:
-            lacks_uvs = not copy.uv_layers if copy else target.lacks_uvs
-            attachment.inputs = {
-                "Name": target.layer,
-                "Back Name": facts.get("back_layer", ""),
-                "First UV": FIRST_UV_LAYER if lacks_uvs and not target.by_vertex else "",
-                "Corners": corners[0],
-                "Viewport Corners": sum(corners[1:]),
-            }
-        if copy:
-            attachment.inputs["Viewport Only"] = True
-        attachments.append(attachment)
-    return attachments
+def attachment_of(
+    context: bpy.types.Context, owner: bpy.types.Object, target: Target, pages: list[Layers]
+) -> Attachment:
+    own = [piece for piece in target.pieces if piece.key == OWN]
+    attachment = Attachment(target, _instance_facts([piece for piece in target.pieces if piece.key != OWN], pages))
+    if not own or own[0].baked is None:
+        return attachment
+    baked = attachment.baked = own[0].baked
+    attachment.facts |= {"shape": float(own[0].shape), "partial": own[0].receiver.faces is not None}
+    values = [_values(piece) for piece in own]
+    layers = {target.layer: np.concatenate([each[0] for each in values])}
+    if any(len(each) > 1 for each in values):
+        layers[target.back_layer] = np.concatenate([each[-1] for each in values])
+        attachment.facts["back_layer"] = target.back_layer
+    if isinstance(baked, Mapped):
+        attachment.images = pages[baked.page]
+        attachment.facts["areas"] = np.sum([_areas(piece) for piece in own], axis=0)
+        attachment.is_in_place = _is_in_place(owner, target, own, values)
+    else:
+        attachment.facts["color_layer"] = target.layer
+    if attachment.is_in_place or target.keeps_own_layer:
+        return attachment
+    if isinstance(baked, Colored) and baked.division:
+        attachment.group = _dividing_group(context, owner, own[0].mesh, baked, target.layer)
+    elif target.storage == Storage.MODIFIER:
+        meshes = [piece.mesh for piece in own]
+        attachment.inputs, attachment.runs = storing_inputs(layers, meshes, target.lacks_uvs, own[0].is_generated)
+    else:
+        attachment.layers = layers
+    return attachment
 
 
-def _values(baked: Mapped | Colored | None, corners: int, by_vertex: bool) -> Floats:
+def _values(piece: Piece) -> Floats:
+    """(1 or 2 sides, corners, 2 or 3)."""
+    baked = piece.baked
     if baked is None:
-        return np.zeros((corners, 3 if by_vertex else 2), np.float32)
-    return baked.colors if isinstance(baked, Colored) else baked.uvs
+        return np.zeros((1, len(piece.mesh.corner_vertices), 3 if piece.receiver.by_vertex else 2), np.float32)
+    if isinstance(baked, Colored):
+        return baked.colors[None]
+    return np.stack([uvs for uvs in (baked.uvs, baked.back_uvs) if uvs is not None])
 
 
-def _divide(
-    context: bpy.types.Context,
-    attachment: Attachment,
-    baked: Colored,
-    owner: bpy.types.Object,
-    copy: bpy.types.Mesh | None,
-    corners: int,
-) -> None:
-    depsgraph = context.view_layer.depsgraph
-    source = copy or viewport_mesh(owner, depsgraph)
-    if source is None or len(source.loops) != corners:
+def _areas(piece: Piece) -> tuple[float, float]:
+    return piece.baked.areas if isinstance(piece.baked, Mapped) else (0, 0)
+
+
+def _is_in_place(owner: bpy.types.Object, target: Target, own: list[Piece], values: list[Floats]) -> bool:
+    """Writing them again would make Blender evaluate the object again."""
+    modifiers = our_modifiers(owner)
+    is_last = (
+        bool(modifiers)
+        and modifiers[0] == owner.modifiers[-1]
+        and modifiers[0].show_render
+        and modifiers[0].show_viewport
+    )
+    return (
+        "light" in (record_of(owner) or ())
+        and (not modifiers if target.storage == Storage.MESH else is_last)
+        and not (target.artists_uvs or owner.get(UV_NAME, UV_LAYER) != target.layer)
+        and all(
+            piece.receiver.kept_uvs is not None and np.array_equal(piece.receiver.kept_uvs, each[[0, -1]])
+            for piece, each in zip(own, values, strict=True)
+        )
+    )
+
+
+def _instance_facts(pieces: list[Piece], pages: list[Layers]) -> dict[str, Any]:
+    light, keys = InstanceLight({}, {}), dict[int, tuple[int, Floats]]()
+    for piece in pieces:
+        baked, mesh = piece.baked, piece.mesh
+        if isinstance(baked, Colored) and piece.receiver.in_crowd:
+            light.crowd[piece.key] = baked.colors[0]
+        elif baked:
+            if piece.is_generated and id(mesh) not in keys:
+                keys[id(mesh)] = order_digest(mesh), corner_keys(mesh)
+            images, is_partial = (
+                pages[baked.page] if isinstance(baked, Mapped) else {},
+                piece.receiver.faces is not None,
+            )
+            light.meshes[piece.key, len(mesh.corner_vertices)] = MeshLight(
+                _values(piece), images, piece.shape, is_partial, _areas(piece), *keys.get(id(mesh), (0, None))
+            )
+    return instance_record(light) if any(light) else {}
+
+
+def _dividing_group(
+    context: bpy.types.Context, owner: bpy.types.Object, mesh: Mesh, baked: Colored, layer: str
+) -> bpy.types.NodeTree:
+    depsgraph = context.evaluated_depsgraph_get()
+    source = bpy.data.meshes.new_from_object(
+        owner.evaluated_get(depsgraph), preserve_all_data_layers=True, depsgraph=depsgraph
+    )
+    source.name = DATA_NAME
+    remove_attributes(source)
+    if len(set_record(source).loops) != len(mesh.corner_vertices):
         raise BakeError(f"{owner.name} is disabled in viewports. Enable it, or set the vertex budget to 0.")
-    mesh = divided_mesh(source, baked, attachment.target.layer)
-    attachment.inputs = {
-        "Mesh": carrier_of(mesh),
-        "Corners": corners,
-        "Check": position_check(read_mesh(source).positions),
-    }
-    if copy is None:
-        attachment.facts["shape"] = shape_digest(owner, depsgraph, mesh)
+    # The modifier sees the mesh's own materials, and not those that are linked to the object.
+    for number, slot in enumerate(owner.material_slots):
+        if slot.link == "OBJECT" and number < min(len(source.materials), len(owner.data.materials)):
+            source.materials[number] = owner.data.materials[number]
+    return replacing_group(owner, source, divided_mesh(source, baked, layer))
 
 
 def make_groups(attachments: list[Attachment]) -> None:
-    """Give each attachment that needs a modifier its node group. Many share one."""
-    replacing = None
-    for attachment in attachments:
-        if "Mesh" in attachment.inputs:
-            attachment.group = replacing = replacing or replacing_group()
+    """Give each attachment that has runs its node group. Many share one."""
     for by_vertex, data_type in ((False, "FLOAT2"), (True, "FLOAT_COLOR")):
         batches: list[list[Attachment]] = []
-        count = _MOST_CARRIED
-        for attachment in attachments:
-            if "Name" in attachment.inputs and attachment.target.by_vertex == by_vertex:
-                if count + attachment.count > _MOST_CARRIED:
-                    batches.append([])
-                    count = 0
-                batches[-1].append(attachment)
-                attachment.inputs["Start"], count = count, count + attachment.count
+        count = MOST_CARRIED
+        for attachment in (each for each in attachments if each.runs and each.target.by_vertex == by_vertex):
+            size = sum(map(len, attachment.runs))
+            if count + size > MOST_CARRIED:
+                batches.append([])
+                count = 0
+            batches[-1].append(attachment)
+            attachment.inputs["Start"], count = count, count + size
         for batch in batches:
-            group = storing_group(
-                np.concatenate([values for each in batch for values in each.layers.values()]), data_type
-            )
+            group = storing_group(np.concatenate([run for each in batch for run in each.runs]), data_type)
             for attachment in batch:
                 attachment.group = group
 
 
-def attach(obj: bpy.types.Object, attachment: Attachment, pages: list[Layers], facts: dict[str, str]) -> None:
+def attach(scene: bpy.types.Scene, obj: bpy.types.Object, attachment: Attachment, facts: dict[str, str]) -> None:
+    """Unless it is in place, the earlier bake must have been taken off."""
     target, baked = attachment.target, attachment.baked
     if attachment.group:
         add_modifier(obj, attachment.group, attachment.inputs)
-    elif not target.keeps_own_layer:
-        store_attributes(
-            obj.data, {name: rgba(values) if target.by_vertex else values for name, values in attachment.layers.items()}
-        )
-    set_record(obj, **{**(record_of(obj) or {}), **attachment.facts, **facts})
-    if target.by_vertex:
-        record_of(obj)["color_layer"] = target.layer
+        obj.update_tag()
+    elif attachment.layers:
+        store_attributes(obj.data, attachment.layers)
+    update_record(new_holder(scene, obj), **attachment.facts, **facts)
     if isinstance(baked, Mapped):
-        set_images(obj, pages[baked.page])
+        set_images(obj, attachment.images)
         if target.layer != UV_LAYER:
             obj[UV_NAME] = target.layer
         if target.keeps_own_layer:
             obj[SCALE_OFFSET] = baked.scale_offset
-    obj.update_tag()

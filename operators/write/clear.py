@@ -4,52 +4,57 @@ from collections.abc import Iterable
 
 import bpy
 
+from ..blender.node_graph import inputs_of
 from ..stored.attributes import our_attributes, remove_attributes
 from ..stored.images import is_ours
-from ..stored.modifier import input_of, our_modifiers
-from ..stored.record import forget, images_of, is_local, is_stand_in, owner_behind, record_of
+from ..stored.instances import instance_carrier
+from ..stored.modifier import carriers_in, our_modifiers
+from ..stored.record import (
+    all_holders,
+    color_layer,
+    drop_unused_holders,
+    forget,
+    holders,
+    images_of,
+    is_local,
+    pages_of,
+    record_of,
+)
 
 
-def detach(context: bpy.types.Context, objects: Iterable[bpy.types.Object]) -> None:
-    """Take the bake off the given holders of light. `sweep` then removes the data that they used."""
-    stand_ins, meshes = [], set()
+def detach(scene: bpy.types.Scene, objects: Iterable[bpy.types.Object]) -> None:
+    """Take the bake off them. `sweep` then removes the data that they used."""
+    meshes, held = set(), holders(scene)
     for obj in objects:
-        if is_stand_in(obj):
-            owner = owner_behind(obj)
-            if owner and owner.name in context.view_layer.objects:
-                owner.hide_set(bool(record_of(obj)["was_hidden"]), view_layer=context.view_layer)
-            stand_ins.append(obj)
-            continue
-        for modifier in our_modifiers(obj):
+        if obj in held:
+            forget(held[obj])
+        for modifier in our_modifiers(obj) if is_local(obj) else ():
             active = obj.modifiers.active
             restore = active != modifier
             obj.modifiers.remove(modifier)
             if restore:
                 obj.modifiers.active = active
-        forget(obj)
-        meshes.add(obj.data)
-    if stand_ins:
-        bpy.data.batch_remove(stand_ins)
-    meshes -= {obj.data for obj in bpy.data.objects if record_of(obj) and not our_modifiers(obj)}
+        if obj.type == "MESH" and is_local(obj.data):
+            meshes.add(obj.data)
+    drop_unused_holders(scene)
+    meshes -= {obj.data for obj in bpy.data.objects if (images_of(obj) or color_layer(obj)) and not our_modifiers(obj)}
     for mesh in meshes:
-        if our_attributes(mesh) and is_local(mesh):
+        if record_of(mesh) or our_attributes(mesh):
             remove_attributes(mesh)
 
 
 def sweep() -> None:
     """Remove Lumel's data-blocks that no bake uses any more."""
-    data = bpy.data
-    used = {image for obj in data.objects for image in images_of(obj).values()}
-    used |= {(record_of(scene) or {}).get("probe_image") for scene in data.scenes}
-    for modifier in (modifier for obj in data.objects for modifier in our_modifiers(obj)):
-        used |= {modifier.node_group, input_of(modifier, "Mesh")}
-    groups = [group for group in data.node_groups if group in used]
-    used |= {node.inputs[0].default_value for group in groups for node in group.nodes if node.type == "OBJECT_INFO"}
+    data, held = bpy.data, all_holders()
+    used = {image for holder in held for page in pages_of(holder) for image in page.values()}
+    used |= {*map(instance_carrier, held), *((record_of(scene) or {}).get("probe_image") for scene in data.scenes)}
+    modifiers = [modifier for obj in data.objects for modifier in our_modifiers(obj)]
+    used |= {modifier.node_group for modifier in modifiers}
+    used |= {carrier for group in data.node_groups if group in used for carrier in carriers_in(group)}
+    used |= {inputs_of(each).get("Mesh") for each in modifiers if record_of(each.node_group)["version"] == 1}
     carriers = [obj for obj in data.objects if record_of(obj) and len(record_of(obj)) == 1]
     unused = {*filter(is_ours, data.images), *filter(record_of, data.node_groups), *carriers} - used
     used |= {obj.data for obj in data.objects if obj not in unused}
-    unused |= {mesh for mesh in data.meshes if record_of(mesh) and not our_attributes(mesh) and mesh not in used}
-    unused |= {group for group in data.collections if record_of(group) and not (group.objects or group.children)}
-    unused = set(filter(is_local, unused))
-    if unused:
+    unused |= {mesh for mesh in data.meshes if record_of(mesh) and "attributes" not in record_of(mesh)} - used
+    if unused := set(filter(is_local, unused)):
         data.batch_remove(unused)

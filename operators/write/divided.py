@@ -6,6 +6,8 @@ import numpy as np
 from ...bake_core.result import Colored
 from ..blender.arrays import fill_mesh, rgba, write_array
 from ..blender.meshes import corner_attribute, material_indices, read_mesh
+from ..stored.attributes import mark_attributes
+from ..stored.modifier import DATA_NAME
 
 
 def divided_mesh(source: bpy.types.Mesh, colored: Colored, layer: str) -> bpy.types.Mesh:
@@ -13,7 +15,7 @@ def divided_mesh(source: bpy.types.Mesh, colored: Colored, layer: str) -> bpy.ty
     assert colored.division
     corners, weights, vertices, faces = colored.division
     geometry = read_mesh(source)
-    mesh = bpy.data.meshes.new(".Lumel Data")
+    mesh = bpy.data.meshes.new(DATA_NAME)
     _, first, numbers = np.unique(vertices, return_index=True, return_inverse=True)
     positions = (weights @ geometry.positions[geometry.corner_vertices[corners]]).reshape(-1, 3)
     fill_mesh(mesh, positions[first], numbers.reshape(-1, 3))
@@ -30,6 +32,7 @@ def divided_mesh(source: bpy.types.Mesh, colored: Colored, layer: str) -> bpy.ty
         elif values is not None and name != layer:
             write_array(mesh.attributes.new(name, "FLOAT_COLOR", "CORNER").data, "color", weights @ values[corners])
     write_array(mesh.attributes.new(layer, "FLOAT_COLOR", "CORNER").data, "color", rgba(colored.colors))
+    mark_attributes(mesh, [layer])
     mesh.attributes.active_color_name = source.attributes.active_color_name
     mesh.attributes.default_color_name = source.attributes.default_color_name
     normals = (weights @ geometry.corner_normals[corners]).reshape(-1, 3)

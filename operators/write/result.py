@@ -3,103 +3,86 @@
 All new data is made first. Only then is the earlier bake taken off, so a failure leaves the file as it was.
 """
 
-import uuid
-
 import bpy
 
 from ...bake_core.errors import BakeError, Notice
-from ...bake_core.result import Mapped, Result
+from ...bake_core.result import LIGHT, Mapped, Result
+from ...bake_core.scene import Relight
+from ..stored.digests import Digests
 from ..stored.modifier import without_our_modifiers
-from ..stored.plan import Plan, Storage, Target
-from ..stored.probes import store_probes
-from ..stored.record import holders, images_of
-from ..stored.staleness import shape_digest
-from .attachments import attach, attachments_of, make_groups
+from ..stored.plan import Plan, Target
+from ..stored.probes import probe_record
+from ..stored.record import Holder, Layers, holder_of, holders, pages_of, update_record
+from ..stored.roles import Roles
+from ..stored.staleness import store_state
+from .attachments import attach, attachment_of, make_groups
 from .clear import detach, sweep
-from .pages import Layers, hand_over, move_to_page, page_images, take_names, users_of
-from .stand_ins import Copies, copy_drawn, hide_owners, place_stand_ins
+from .pages import follow_pages, hand_over, keeps_light, move_to_pages, note_use, page_images, take_names
 
 Owners = dict[bpy.types.Object, Target]
 
 
-def write_result(
-    context: bpy.types.Context, plan: Plan, result: Result, notices: list[Notice]
-) -> list[bpy.types.Object]:
-    """Needs Object Mode. Returns the objects that now hold light."""
-    held = holders(context.scene)
+def write_result(context: bpy.types.Context, plan: Plan, result: Result, notices: list[Notice]) -> int:
+    """Needs Object Mode. Returns how many objects were lit."""
+    scene = context.scene
+    held, owners = holders(scene), _unchanged_owners(context, plan, notices)
+    before = {obj: pages_of(holder) for obj, holder in held.items()}
     try:
-        with without_our_modifiers(context.scene):
-            owners, copies = _unchanged_owners(context, plan, result, notices)
-            attachments = {
-                owner: attachments_of(context, owner, target, copies.get(owner), plan, result)
-                for owner, target in owners.items()
-            }
-        make_groups([attachment for each in attachments.values() for attachment in each])
-        old = [
-            obj for owner in (*owners, None) for obj in held.get(owner, ())
-        ]  # None has the stand-ins of deleted objects
-        earlier = _earlier_pages(owners, held, result) if plan.layout else {}
-        shared = {page: layers for page, layers in earlier.items() if set(users_of(layers)).difference(old)}
-        pages = [
-            page_images(number, page, shared.get(number, {}), plan.masked) for number, page in enumerate(result.pages)
-        ]
+        present = {page[LIGHT].session_uid: page for pages in before.values() for page in pages}
+        pages = [page_images(page, plan, present) for page in result.pages]
+        with without_our_modifiers(owner for owner, target in owners.items() if target.by_vertex):
+            attachments = {owner: attachment_of(context, owner, target, pages) for owner, target in owners.items()}
+        make_groups(list(attachments.values()))
+        probes = probe_record(result.probes) if result.probes else {}  # a bake without probes leaves earlier ones
     except BaseException:
         sweep()
         raise
 
-    before = {owner: images_of(held[owner][0]) for owner in owners if owner in held}
-    detach(context, old)
-    for number, layers in shared.items():
-        for obj in users_of(layers):
-            move_to_page(obj, pages[number])
-    facts, written = {"geometry": plan.geometry, "layout": plan.layout or uuid.uuid4().hex}, {}
-    for owner, each in attachments.items():
-        written[owner] = place_stand_ins(context, owner, copies[owner]) if owner in copies else [owner]
-        for obj, attachment in zip(written[owner], each, strict=True):
-            attach(obj, attachment, pages, facts)
-    hide_owners(context, [owner for owner in owners if owner in copies])
-    hand_over([(layers, images_of(written[owner][0])) for owner, layers in before.items()])
-    if result.probes:  # a bake without probes leaves earlier ones as they are
-        store_probes(context.scene, result.probes)
+    _move_bystanders(held, plan, result, pages)
+    released = [obj for obj in held if obj.session_uid in plan.released]
+    detach(scene, released + [owner for owner, attachment in attachments.items() if not attachment.is_in_place])
+    for owner, attachment in attachments.items():
+        attach(scene, owner, attachment, plan.facts)
+    update_record(scene, **probes)
+    store_state(scene, plan.facts["state"], plan.things)
+    note_use(scene, pages)
+    notices += follow_pages(scene)
+    hand_over(
+        [
+            pair
+            for owner in owners
+            for pair in zip(before.get(owner, ()), pages_of(holder_of(scene, owner)), strict=False)
+        ]
+    )
     sweep()
     take_names(pages)
-    return [obj for objects in written.values() for obj in objects]
+    return len(owners)
 
 
-def _unchanged_owners(
-    context: bpy.types.Context, plan: Plan, result: Result, notices: list[Notice]
-) -> tuple[Owners, dict[bpy.types.Object, Copies]]:
-    """The targets that are still as they were read, and the copies that their stand-ins need."""
-    present, depsgraph = {obj.session_uid: obj for obj in context.view_layer.objects}, context.evaluated_depsgraph_get()
-    owners = {}
-    for target in plan.targets:
+def _unchanged_owners(context: bpy.types.Context, plan: Plan, notices: list[Notice]) -> Owners:
+    """The targets to relight that are still as they were read."""
+    present, digests, owners = {obj.session_uid: obj for obj in context.view_layer.objects}, Digests(Roles()), {}
+    for target in (target for target in plan.targets if target.relight != Relight.NONE):
         obj = present.get(target.uid)
-        if obj is None or shape_digest(obj, depsgraph) != target.shape:
+        if obj is None or (target.uid in plan.digests and digests.of(obj) != plan.digests[target.uid]):
             notices.append(
                 Notice(target.name, f"was {'changed' if obj else 'removed'} during the bake, so it was left out")
             )
-        elif all(result.receivers[number] is None for number in target.receivers):
+        elif all(piece.baked is None for piece in target.pieces):
             notices.append(Notice(target.name, "has no face with any area, so it was left out"))
         else:
             owners[obj] = target
-    copies = copy_drawn(context, {obj for obj, target in owners.items() if target.storage == Storage.STAND_INS})
-    for obj, target in list(owners.items()):
-        expected = [plan.corners[number] for number in target.receivers]
-        if target.storage == Storage.STAND_INS and [len(copy.data.loops) for copy in copies[obj].meshes] != expected:
-            notices.append(Notice(target.name, "was changed during the bake, so it was left out"))
-            del owners[obj]
     if not owners:
         raise BakeError(f"Nothing was baked. {notices[-1]}.")
-    return owners, dict(copies)
+    return owners
 
 
-def _earlier_pages(
-    owners: Owners, held: dict[bpy.types.Object, list[bpy.types.Object]], result: Result
-) -> dict[int, Layers]:
-    """The images that each page of a kept layout had."""
-    pages = {}
-    for owner, target in owners.items():
-        for obj, number in zip(held.get(owner, ()), target.receivers, strict=False):
-            if isinstance(baked := result.receivers[number], Mapped):
-                pages[baked.page] = images_of(obj)
-    return pages
+def _move_bystanders(held: dict[bpy.types.Object, Holder], plan: Plan, result: Result, pages: list[Layers]) -> None:
+    """Objects that were not relit follow their page, if their light is on its successor. Otherwise they stay."""
+    by_uid = {obj.session_uid: holder for obj, holder in held.items()}
+    for target in (target for target in plan.targets if target.relight == Relight.NONE and target.uid in by_uid):
+        numbers = {piece.baked.page for piece in target.pieces if isinstance(piece.baked, Mapped)}
+        kept = [number for number in numbers if keeps_light(result.pages[number], plan)]
+        move_to_pages(
+            by_uid[target.uid], {plan.pages[result.pages[number].source].uid: pages[number] for number in kept}
+        )

@@ -51,3 +51,25 @@ def python_environment():
 
 def command_line(*arguments):
     return [sys.executable, "-P", "-m", "lumel.operators.cli", *map(str, arguments)]
+
+
+def update(**settings):
+    return module("operators.api").update(worker=shared_worker(), **{"size": 128, **settings})
+
+
+def press(*selected, **settings):
+    """As the button does, but with the shared worker."""
+    chosen = module("bake_core.settings").Settings.of(bpy.context.scene.lumel, **{"size": 128, **settings})
+    wish = module("operators.read.scope").Wish(list(selected) or None, updates=True)
+    job = module("operators.session.job").Job(bpy.context, shared_worker(), wish, chosen)
+    return job.finish(bpy.context, job.wait())
+
+
+def overview():
+    bpy.context.view_layer.update()
+    return module("operators.session.overview").overview_of(bpy.context)
+
+
+def stale():
+    """The names of what has changed since the bake. The world's is empty."""
+    return sorted(notice.object for notice in overview().causes)

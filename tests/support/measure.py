@@ -1,4 +1,4 @@
-"""Reading a bake as an engine would, through its public names alone, and asking Cycles for the truth."""
+"""Reading a bake as an engine would, and asking Cycles for the truth."""
 
 import io
 import subprocess
@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 from mathutils.bvhtree import BVHTree
 
-from . import build
+from . import addon, build
 
 UP = (0, 0, 1)
 
@@ -34,18 +34,38 @@ def bilinear(values, uvs):
     return lower * (1 - v) + upper * v
 
 
+class _Instances:
+    """Instances have no public names: their light is in Lumel's own data."""
+
+    def __init__(self):
+        self._keys = addon.module("operators.blender.rendered").InstanceKeys()
+        held = addon.module("operators.stored.record").holders(bpy.context.scene)
+        self._lights = {obj: addon.module("operators.stored.instances").instance_light(held[obj]) for obj in held}
+
+    def of(self, item):
+        """What stands for its object's properties, and its (sides, corners, 2 or 3) values."""
+        key, light = self._keys.of(item), self._lights.get((item.parent or item.object).original)
+        if light and key in light.crowd:
+            return {}, light.crowd[key][None, None]
+        own = light and light.on(key, addon.module("operators.blender.meshes").read_mesh(item.object.data))
+        return own and (
+            own.images and {"lightmap_image": own.images["light"], "lightmap_layers": own.images},
+            own.values,
+        )
+
+
 class Shown:
     """The triangles that the viewport shows, or those of some objects."""
 
     def __init__(self, *objects, uv_name="Lightmap"):
-        parts, self.holders = [], []
+        parts, self.holders, instances = [], [], _Instances()
         for item in bpy.context.evaluated_depsgraph_get().object_instances:
             holder, mesh = item.object.original, item.object.data
             if (
                 item.object.type != "MESH"
                 or not mesh.polygons
                 or not item.show_self
-                or (objects and holder not in objects)
+                or (objects and (item.parent or item.object).original not in objects)
             ):
                 continue
             matrix = np.array(item.matrix_world, float)
@@ -63,6 +83,11 @@ class Shown:
             )
             if "LightmapColor" in mesh.attributes:
                 colors = _array(mesh.attributes["LightmapColor"].data, "color", 4)[:, :3]
+            if stored := instances.of(item):
+                holder, values = stored
+                uvs, backs, colors = (
+                    (*values[[0, -1]], colors) if holder else (uvs, backs, values[0] + np.zeros_like(colors))
+                )
             parts.append(
                 (
                     positions[loops],

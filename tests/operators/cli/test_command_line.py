@@ -211,3 +211,17 @@ def test_farm_spreads_a_batch(tmp_path, farm):
     assert [baked_pixels(tmp_path / "out" / source.name)[..., 0].max() for source in sources] == pytest.approx(
         [1, 2], rel=0.01
     )
+
+
+def test_in_place_keeps_the_world_the_frame_a_backup_and_the_link(tmp_path):
+    source, link = level(tmp_path / "level.blend"), tmp_path / "link.blend"
+    build.world(0.1).name, bpy.context.scene.frame_current = "Dusk", 7
+    for frame in (1, 20):
+        bpy.data.objects["Box"].keyframe_insert("location", frame=frame)
+    before = build.save(source).read_bytes()
+    link.symlink_to(source)
+    assert lumel(link, "--in-place", "--sky", "1", "--size", "32", "--export", tmp_path / "game").returncode == 0
+    assert link.is_symlink() and (tmp_path / "level.blend1").read_bytes() == before
+    bpy.ops.wm.open_mainfile(filepath=str(source))
+    assert bpy.data.worlds.keys() == ["Dusk"] and bpy.context.scene.world and bpy.context.scene.frame_current == 7
+    assert "lightmap_image" in bpy.data.objects["Box"]

@@ -40,7 +40,8 @@ def stages_until_done(live, view):
 
 def centre_light(live, name):
     number = next(number for number, instance in enumerate(live.reading.scene.instances) if instance.name == name)
-    return bilinear(live.frame.light, [live.uvs[number][0].mean(0)])[0, 0]
+    [(uvs, light)] = live.arriving.pages
+    return bilinear(light, [uvs[number][0].mean(0)])[0, 0]
 
 
 def test_live_follows_lamps_and_objects_and_writes_nothing(start):
@@ -73,3 +74,12 @@ def test_live_lights_only_what_is_in_view(start):
     assert (centre_light(live, "Near"), centre_light(live, "Far")) == pytest.approx((1, 0), abs=0.01)
     stages_until_done(live, EVERYWHERE)
     assert centre_light(live, "Far") == pytest.approx(1, abs=0.01)
+
+
+def test_new_light_linking_starts_live_again(start):
+    floor, lamp = build.plane(), build.lamp()
+    live = start(EVERYWHERE)
+    lamp.light_linking.receiver_collection = build.collection("Lit", linked=False)
+    lamp.light_linking.receiver_collection.objects.link(floor)
+    bpy.context.view_layer.update()
+    assert not live.is_current

@@ -25,7 +25,10 @@ def worker():
 
 def start(worker, **settings):
     return addon.module("operators.session.job").Job(
-        bpy.context, worker, None, addon.module("bake_core.settings").Settings(**{"size": 64, **settings})
+        bpy.context,
+        worker,
+        addon.module("operators.read.scope").Wish(),
+        addon.module("bake_core.settings").Settings(**{"size": 64, **settings}),
     )
 
 

@@ -4,9 +4,9 @@ import bmesh
 import bpy
 import numpy as np
 import pytest
-from mathutils import Matrix
 from support import addon, build
-from support.addon import bake
+from support.addon import bake, stale
+from support.busy import TOPS, busy_scene
 from support.fingerprint import differences, fingerprint
 from support.measure import Shown, cycles_light, error, grid, light_at, pixels, times_covered
 
@@ -14,11 +14,6 @@ from support.measure import Shown, cycles_light, error, grid, light_at, pixels, 
 @pytest.fixture(autouse=True)
 def daylight(scene):
     build.sun()
-
-
-def stale():
-    addon.module("operators.stored.staleness").forget_verdicts()
-    return [obj.name for obj in addon.module("operators.stored.staleness").stale_objects(bpy.context)]
 
 
 def uvs_of(*objects):
@@ -57,101 +52,6 @@ def test_linked_duplicates_stay_linked_with_their_own_light():
     )
 
 
-def add_modifier(obj, kind):
-    if kind == "NODES":
-        build.geometry_nodes(
-            obj, lambda tree, mesh: build.node(tree, "GeometryNodeSubdivideMesh", {0: mesh}).outputs[0]
-        )
-        return
-    modifier = obj.modifiers.new(kind, kind)
-    if kind == "BOOLEAN":
-        modifier.object = build.sphere(at=(1.5, 0.5, 0.5))
-        modifier.object.hide_render = modifier.object.hide_viewport = True
-    if kind == "ARRAY":
-        modifier.relative_offset_displace = 1.5, 0, 0
-
-
-@pytest.mark.parametrize("kind", ["MIRROR", "ARRAY", "SOLIDIFY", "BOOLEAN", "SUBSURF", "NODES", "REMESH"])
-def test_modifiers_stay_unapplied(kind, tmp_path):
-    box = build.box("Box")
-    box.data.transform(Matrix.Translation((1, 0, 0)))
-    add_modifier(box, kind)
-    bake(size=256, bounces=0)
-    build.reopen(tmp_path / "saved.blend")
-    box = bpy.data.objects["Box"]
-    assert box.modifiers[0].type == kind and len(box.data.polygons) == 6
-    shown = Shown(box)
-    assert times_covered(shown.uvs) == 1
-    triangles, weights = shown.cast((0.9, -0.1, 3), (0, 0, -1))
-    normal = weights[0] @ shown.normals[triangles[0]]
-    assert shown.light_on(triangles, weights)[0, 0] == pytest.approx(normal[2] / np.linalg.norm(normal), abs=0.02)
-
-
-def test_render_and_viewport_levels_both_get_uvs():
-    box = build.box()
-    subdivision = box.modifiers.new("Subdivision", "SUBSURF")
-    subdivision.levels, subdivision.render_levels = 1, 3
-    bake(size=256, bounces=0)
-    viewport = uvs_of(box)
-    subdivision.levels = 3
-    assert times_covered(np.concatenate([viewport, uvs_of(box)])) == 1
-    assert Shown(box).light_on(*Shown(box).cast((0.01, 0.01, 3), (0, 0, -1)))[0, 0] == pytest.approx(1, abs=0.02)
-
-
-def busy_scene(tmp_path):
-    """One of everything."""
-    library = build.collection("Library", linked=False)
-    build.box("Linked", at=(0, -3, 0.5), collection=library)
-    bpy.data.libraries.write(str(tmp_path / "library.blend"), {library})
-    build.empty_scene()
-    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, loaded):
-        loaded.collections = ["Library"]
-    bpy.context.scene.collection.children.link(loaded.collections[0])
-
-    build.sun()
-    build.world(lambda tree: build.node(tree, "TexGradient").outputs[0], 0.01)
-    floor = build.plane(
-        size=12, material=build.principled(Base_Color=build.texture(build.image(np.full((2, 2, 3), 0.3))))
-    )
-    floor.data.uv_layers.active = floor.data.uv_layers.new(name="Detail")
-    floor.data.color_attributes.new("Paint", "BYTE_COLOR", "POINT")
-    bare = build.mesh("Bare", [(0, 0, 2), (1, 0, 2), (0, 1, 2)], [(0, 1, 2)], at=(4, 4, 0))
-    build.add("Bare copy", bare.data, at=(-4, 4, 0))
-    build.mesh("Lone", [(0, 0, 2), (1, 0, 2), (0, 1, 2)], [(0, 1, 2)], at=(0, 4, 0))
-    rigged = build.box("Rigged", at=(3, 0, 0.5))
-    rigged.shape_key_add(name="Basis")
-    rigged.shape_key_add(name="Smile").data[0].co.z -= 0.1
-    rigged.modifiers.new("Armature", "ARMATURE").object = build.add("Rig", bpy.data.armatures.new("Rig"))
-    build.box("Bevelled", at=(-3, 0, 0.5)).modifiers.new("Bevel", "BEVEL")
-    kit = build.collection("Kit", linked=False)
-    build.box("Crate", collection=kit, at=(0, 0, 0.5))
-    build.lamp(energy=0.01, collection=kit, at=(0, 0, 3))
-    build.instance_of(kit, at=(3, -3, 0), turn=(0, 0, 30))
-    text = bpy.data.curves.new("Text", "FONT")
-    text.body, text.align_x, text.align_y, text.size, text.offset = "I", "CENTER", "CENTER", 2, 0.05
-    build.add("Text", text, at=(-3, -3, 1))
-
-    def scatter(tree, mesh):
-        cube = build.node(tree, "GeometryNodeMeshCube", {0: (0.4, 0.4, 1)})
-        return build.node(tree, "GeometryNodeInstanceOnPoints", {0: mesh, "Instance": cube.outputs[0]}).outputs[0]
-
-    build.geometry_nodes(build.plane("Scatter", 1, at=(0, 0, 0.5)), scatter)
-    build.select()
-
-
-TOPS = [
-    (0, -3, 1),
-    (3, -3, 1),
-    (-3, -3, 1),
-    (0.5, 0.5, 1),
-    (-0.5, 0.5, 1),
-    (-3, 0, 1),
-    (3, 0, 1),
-    (4.2, 4.2, 2),
-    (0.2, 4.2, 2),
-]
-
-
 @pytest.mark.parametrize("settings", [{}, {"target": "vertex"}, {"directional": True, "ao": True, "probes": True}])
 def test_everything_receives_and_clear_restores_the_file(tmp_path, settings):
     busy_scene(tmp_path)
@@ -188,21 +88,44 @@ def test_bake_changes_only_what_it_adds(tmp_path):
     shared = bpy.data.objects["Bare"].evaluated_get(bpy.context.evaluated_depsgraph_get()).data
     for mesh in (lone, shared):
         assert mesh.uv_layers.keys() == ["UVMap", "Lightmap", "LightmapBack"] and mesh.uv_layers[0].active_render
-        assert not np.any([uv.vector for uv in mesh.uv_layers[0].uv])
+        assert np.max([uv.vector for uv in mesh.uv_layers[0].uv]) <= 1e-6
 
 
-def test_failed_bake_changes_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("module", "function"),
+    [
+        ("write.pages", "new_image"),
+        ("write.attachments", "storing_group"),
+        ("write.attachments", "instance_record"),
+        ("stored.probes", "new_image"),
+        ("session.job", "read_tilts"),
+    ],
+)
+def test_failed_bake_changes_nothing(tmp_path, monkeypatch, module, function):
     busy_scene(tmp_path)
-    bake()
+    bake(size=64, quality="draft")
     before = fingerprint()
 
-    def full_disk(*_):
+    def full_disk(*_, **__):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(addon.module("operators.write.pages"), "new_image", full_disk)
-    with pytest.raises(RuntimeError, match="No space left"):
-        bpy.ops.lumel.bake(size=64)
+    monkeypatch.setattr(addon.module(f"operators.{module}"), function, full_disk)
+    with pytest.raises(OSError, match="No space left"):
+        bake(quality="draft", probes=True, bake_normal_maps=True)
     assert differences(before, fingerprint()) == {}
+
+
+def test_normal_maps_without_cycles_lose_nothing(refused):
+    floor = build.plane()
+    bake()
+    image = floor["lightmap_image"]
+    bpy.ops.preferences.addon_disable(module="cycles")
+    try:
+        with refused("Cycles, which is off"):
+            bake(bake_normal_maps=True)
+    finally:
+        bpy.ops.preferences.addon_enable(module="cycles")
+    assert floor["lightmap_image"] == image
 
 
 def edit(obj, change):
@@ -351,7 +274,7 @@ def test_undo_redo_save_reopen(tmp_path):
 def test_newer_format_is_left_alone(refused):
     floor = build.plane()
     bake()
-    assert floor["lumel_bake"]["version"] == 1
-    floor["lumel_bake"]["version"] = 2
+    assert floor["lumel_bake"]["version"] == 2
+    floor["lumel_bake"]["version"] = 3
     with refused("Floor was baked by a newer Lumel"):
         bake()

@@ -1,0 +1,141 @@
+"""Real objects for what an owner instances, each with its own light: for Make Real, and for an export."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...bake_core.numeric.arrays import Floats
+from ...bake_core.settings import ObjectSettings
+from ..blender.meshes import read_mesh
+from ..blender.rendered import InstanceKeys, Placer, has_faces, is_own_mesh, materials_of, owner_of, with_rendered
+from .attributes import free_name, remove_attributes, store_attributes
+from .instances import MeshLight, instance_light
+from .record import (
+    BACK_LAYER,
+    COLOR_LAYER,
+    UV_LAYER,
+    UV_NAME,
+    back_uvs,
+    color_layer,
+    holder_of,
+    images_of,
+    lightmap_uvs,
+    record_of,
+    set_images,
+    set_record,
+    update_record,
+    vertex_light,
+)
+
+_MOST_SHADES, _SHADED_CORNERS = 64, 1 << 20  # for the copies of one mesh in a crowd, and in all those shades
+
+
+class RealCopy(NamedTuple):
+    obj: bpy.types.Object  # in no collection
+    owner: bpy.types.Object
+    matrices: list[Floats]  # in the world: its own, and in a crowd those of others that are lit alike
+
+
+def real_copies(context: bpy.types.Context, owners: Iterable[bpy.types.Object], whole: bool) -> list[RealCopy]:
+    """Of the meshes that they render. Their own meshes and the lamps that they instance are included if `whole`."""
+    held = {owner: holder_of(context.scene, owner) for owner in owners}
+    lights = {owner: instance_light(holder) for owner, holder in held.items()}
+    has_own = {owner for owner, holder in held.items() if images_of(holder) or color_layer(holder)}
+    copies, placement = list[RealCopy](), Placer(context)
+    crowds: dict[tuple[object, ...], tuple[RealCopy, list[Floats]]] = {}
+
+    def copy(items: Iterator[bpy.types.DepsgraphObjectInstance]) -> None:
+        keys = InstanceKeys()
+        for item in (item for item in items if owner_of(item) in held):
+            owner, obj = owner_of(item), item.object
+            if obj.type == "LIGHT" and whole:
+                copies.append(RealCopy(_like(obj.original, obj.original.data), owner, [placement(item)]))
+            if not has_faces(item):
+                continue
+            key, light = keys.of(item), lights[owner]
+            if key in light.crowd:
+                kind = owner, obj.data.as_pointer(), materials_of(item)
+                if kind not in crowds:
+                    crowds[kind] = RealCopy(_mesh_copy(item), owner, []), []
+                crowds[kind][0].matrices.append(placement(item))
+                crowds[kind][1].append(light.crowd[key])
+            elif whole or not (is_own_mesh(item) and owner in has_own):
+                made = _mesh_copy(item)
+                if is_own_mesh(item) and owner in has_own:
+                    _hold(made, _own_light(owner, obj.data))
+                else:
+                    _hold(made, light.on(key, read_mesh(obj.data)))
+                copies.append(RealCopy(made, owner, [placement(item)]))
+
+    if held:
+        with_rendered(context, copy)
+    copies += [each for crowd, colors in crowds.values() for each in _shaded(crowd, np.array(colors))]
+    for each in copies:
+        each.obj.matrix_world = Matrix(each.matrices[0].tolist())
+    return copies
+
+
+def _like(source: bpy.types.Object, data: bpy.types.ID) -> bpy.types.Object:
+    obj = bpy.data.objects.new(source.name, data)
+    for name in ("visible_shadow", "visible_diffuse", "visible_camera", "lightgroup", "color", "pass_index"):
+        setattr(obj, name, getattr(source, name))
+    for name, _, _ in ObjectSettings.declared():
+        setattr(obj.lumel, name, getattr(source.lumel, name))
+    return obj
+
+
+def _mesh_copy(item: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
+    mesh = bpy.data.meshes.new_from_object(item.object)
+    remove_attributes(mesh)
+    for slot, material in zip(range(len(mesh.materials)), materials_of(item), strict=False):
+        mesh.materials[slot] = material
+    return _like(item.object.original, mesh)
+
+
+def _own_light(owner: bpy.types.Object, mesh: bpy.types.Mesh) -> MeshLight | None:
+    sides = [
+        each
+        for each in (lightmap_uvs(owner, mesh), back_uvs(owner, mesh), vertex_light(owner, mesh))
+        if each is not None
+    ]
+    record = record_of(owner)
+    facts = int(record.get("shape", 0)), bool(record.get("partial")), tuple(record.get("areas", (0, 0)))
+    return MeshLight(np.stack(sides), images_of(owner), *facts) if sides else None
+
+
+def _hold(obj: bpy.types.Object, light: MeshLight | None) -> None:
+    if light is None:
+        return
+    taken = set(obj.data.attributes.keys())
+    names = [free_name(name, taken) for name in ((UV_LAYER, BACK_LAYER) if light.images else (COLOR_LAYER,))]
+    store_attributes(obj.data, dict(zip(names, light.values, strict=False)))
+    set_record(obj, shape=float(light.shape), partial=light.is_partial, areas=[float(area) for area in light.areas])
+    if light.images:
+        set_images(obj, light.images)
+        if names[0] != UV_LAYER:
+            obj[UV_NAME] = names[0]
+    if len(light.values) > 1 or not light.images:
+        update_record(obj, **{"back_layer" if light.images else "color_layer": names[-1]})
+
+
+def _shaded(crowd: RealCopy, colors: Floats) -> list[RealCopy]:
+    """A copy of the mesh for each of a few shades, found by halving the group whose colours differ most."""
+    corners, groups, seen = len(crowd.obj.data.loops), [np.arange(len(colors))], np.sqrt(colors)
+    while len(groups) < min(_MOST_SHADES, _SHADED_CORNERS // corners):
+        spreads = np.array([seen[group].var(0) * len(group) for group in groups])
+        number, channel = divmod(int(spreads.argmax()), 3)
+        upper = seen[groups[number], channel] > seen[groups[number], channel].mean()
+        if upper.all() or not upper.any():
+            break
+        groups[number : number + 1] = groups[number][upper], groups[number][~upper]
+    objects = [crowd.obj, *(_like(crowd.obj, crowd.obj.data.copy()) for _ in groups[1:])]
+    for obj, group in zip(objects, groups, strict=True):
+        _hold(obj, MeshLight(np.tile(colors[group].mean(0), (1, corners, 1)), {}, 0, False, (0, 0)))
+        obj.lumel.target = "vertex"
+    return [
+        RealCopy(obj, crowd.owner, [crowd.matrices[n] for n in group])
+        for obj, group in zip(objects, groups, strict=True)
+    ]

@@ -1,0 +1,101 @@
+"""Any edit that changes the light shows as stale, and nothing else does."""
+
+import bpy
+from support import addon, build
+from support.addon import bake, stale
+from support.busy import busy_scene
+
+
+def named(name):
+    return bpy.data.objects[name]
+
+
+def shader_of(name):
+    return named(name).active_material.node_tree.nodes[-1]
+
+
+def paint(image):
+    image.pixels[0] = 0.9
+    image.update_tag()
+
+
+def scatter_size():
+    return next(node for node in named("Scatter").modifiers[0].node_group.nodes if "Cube" in node.name).inputs[0]
+
+
+EDITS = [
+    ("Sun", lambda: setattr(named("Sun").data, "energy", 1)),
+    ("Sun", lambda: setattr(named("Sun"), "rotation_euler", (1, 0, 0))),
+    ("Sun", lambda: setattr(named("Sun").lumel, "lamp", "bounce")),
+    ("", lambda: setattr(bpy.context.scene.world.node_tree.nodes[-1].inputs[1], "default_value", 2)),
+    ("", lambda: setattr(bpy.context.scene, "world", None)),
+    ("Lone", lambda: setattr(shader_of("Lone").inputs[0], "default_value", (1, 0, 0, 1))),
+    ("Lone", lambda: setattr(named("Lone").data.vertices[0], "co", (0, 0, 3))),
+    ("Lone", lambda: setattr(named("Lone"), "hide_render", True)),
+    ("Lone", lambda: setattr(named("Lone"), "visible_shadow", False)),
+    ("Lone", lambda: bpy.data.objects.remove(named("Lone"))),
+    ("New", lambda: build.box("New")),
+    ("Floor", lambda: paint(bpy.data.images["Texture"])),
+    ("Bevelled", lambda: setattr(named("Bevelled").modifiers[0], "width", 0.3)),
+    ("Rigged", lambda: setattr(named("Rigged").data.shape_keys.key_blocks[1], "value", 0.5)),
+    ("Text", lambda: setattr(named("Text").data, "body", "O")),
+    ("Scatter", lambda: setattr(scatter_size(), "default_value", (1, 1, 1))),
+    ("Kit instance", lambda: setattr(named("Crate"), "scale", (2, 2, 2))),
+    ("Kit instance", lambda: build.box(collection=bpy.data.collections["Kit"])),
+    ("Linked", lambda: setattr(bpy.context.view_layer.layer_collection.children[0], "exclude", True)),
+]
+
+HARMLESS = [
+    lambda: setattr(named("Lone"), "name", "Renamed"),
+    lambda: named("Lone").hide_set(True),
+    lambda: setattr(named("Lone"), "hide_viewport", True),
+    lambda: setattr(named("Bevelled").modifiers[0], "show_expanded", False),
+    lambda: setattr(shader_of("Floor"), "location", (500, 0)),
+    lambda: build.select(named("Floor")) or (bpy.ops.object.editmode_toggle() and bpy.ops.object.editmode_toggle()),
+    lambda: build.camera((5, 5, 5), (0, 0, 0)),
+    lambda: build.add("Marker", None),
+    lambda: bpy.context.scene.frame_set(20),
+]
+
+
+def test_edits_show_and_harmless_changes_do_not(tmp_path):
+    busy_scene(tmp_path)
+    bake(size=64, quality="draft")
+    path = str(build.save(tmp_path / "baked.blend"))
+    for number, (name, edit) in enumerate(EDITS):
+        bpy.ops.wm.open_mainfile(filepath=path)
+        assert stale() == []
+        edit()
+        assert stale() == [name], number
+    assert "Linked" in str(addon.module("operators.api").export(tmp_path / "game")[-1])
+    for number, change in enumerate(HARMLESS):
+        bpy.ops.wm.open_mainfile(filepath=path)
+        change()
+        assert stale() == [], number
+
+
+def test_a_moved_cutter_shows_on_what_it_cuts():
+    build.sun()
+    wall, cutter = build.box("Wall"), build.box(size=0.5, at=(0.5, 0, 0))
+    wall.modifiers.new("Cut", "BOOLEAN").object, cutter.hide_render, cutter.hide_viewport = cutter, True, True
+    bake(size=32)
+    cutter.location.y = 0.2
+    assert stale() == ["Wall"]
+
+
+def test_playing_the_timeline_hashes_no_mesh_again(monkeypatch):
+    build.sun()
+    door = build.box("Door")
+    build.plane()
+    for frame in (1, 10):
+        door.location.x = frame
+        door.keyframe_insert("location", frame=frame)
+    bpy.context.scene.frame_set(1)
+    bake(size=32)
+    assert stale() == []
+    hashed, digests = [], addon.module("operators.stored.digests")
+    monkeypatch.setattr(digests, "mesh_digest", hashed.append)
+    for frame in range(2, 6):
+        bpy.context.scene.frame_set(frame)
+        assert stale() == ["Door"]
+    assert hashed == []

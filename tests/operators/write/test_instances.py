@@ -1,0 +1,118 @@
+"""Instances get light without any object being added or hidden."""
+
+import json
+import struct
+
+import bpy
+import numpy as np
+import pytest
+from support import addon, build
+from support.addon import bake, stale
+from support.busy import TOPS, busy_scene
+from support.measure import Shown, light_at
+
+
+def outliner():
+    bpy.context.view_layer.update()
+    return {obj.name: (obj.visible_get(), obj.hide_render, obj.select_get()) for obj in bpy.context.scene.objects}
+
+
+def exported(folder):
+    addon.module("operators.api").export(folder)
+    raw = (folder / "scene.glb").read_bytes()
+    return json.loads(raw[20 : 20 + struct.unpack("<I", raw[12:16])[0]])
+
+
+def meadow(cuts):
+    """Ground with a cube on each vertex, and a roof over the half where x is positive."""
+
+    def scatter(tree, mesh):
+        cube = build.node(tree, "GeometryNodeMeshCube", {0: (0.05, 0.05, 0.05)}).outputs[0]
+        cubes = build.node(tree, "GeometryNodeInstanceOnPoints", {0: mesh, "Instance": cube})
+        both = build.node(tree, "GeometryNodeJoinGeometry", {0: cubes.outputs[0]})
+        tree.links.new(mesh, both.inputs[0])
+        return both.outputs[0]
+
+    build.sun()
+    build.plane("Roof", (6, 12), at=(3.1, 0, 1)).lumel.role = "cast"
+    build.geometry_nodes(ground := build.plane("Ground", 10, cuts=cuts), scatter)
+    return ground
+
+
+def test_a_bake_adds_and_hides_no_object(tmp_path):
+    busy_scene(tmp_path)
+    before = outliner()
+    bake()
+    assert outliner() == before and not bpy.context.scene.collection.children.get("Lumel Stand-ins")
+
+
+@pytest.mark.parametrize("cuts", [4, 50])
+def test_ground_and_what_is_scattered_on_it_are_lit(cuts, tmp_path):
+    ground = meadow(cuts)
+    assert not bake(size=256, bounces=0).notices
+    assert "lightmap_image" in ground
+    assert light_at([(-2.3, 0.1, 0), (2.3, 0.1, 0)])[:, 0] == pytest.approx([1, 0], abs=0.02)
+    sunlit, shaded = light_at([(-5, 0, 0.025), (5, 0, 0.025)])[:, 0]
+    assert sunlit > 0.2 and shaded < 0.01
+    shared = {
+        item.object.data.as_pointer()
+        for item in bpy.context.evaluated_depsgraph_get().object_instances
+        if item.is_instance
+    }
+    assert len(shared) == 1
+
+    before, gltf = outliner(), exported(tmp_path)
+    cubes = [
+        gltf["nodes"][number]
+        for node in gltf["nodes"]
+        if node["name"] == "Ground"
+        for number in node.get("children", ())
+    ]
+    assert len(cubes) == (cuts + 1) ** 2 and outliner() == before
+    assert np.ptp([cube.get("translation", (0, 0, 0)) for cube in cubes], axis=0) == pytest.approx(
+        [10, 0, 10], abs=1e-4
+    )
+    wanted = "COLOR_0" if cuts == 50 else "TEXCOORD_1"
+    assert all(wanted in gltf["meshes"][cube["mesh"]]["primitives"][0]["attributes"] for cube in cubes)
+
+
+def test_instances_with_other_viewport_levels_show_light_too():
+    build.sun()
+    kit = build.collection("Kit", linked=False)
+    subdivision = build.box(collection=kit).modifiers.new("Subdivision", "SUBSURF")
+    subdivision.levels, subdivision.render_levels, subdivision.subdivision_type = 1, 2, "SIMPLE"
+    build.instance_of(kit)
+    bake(bounces=0)
+    for subdivision.levels in (1, 2):
+        assert light_at((0.1, 0.1, 0.5))[0, 0] == pytest.approx(1, abs=0.02)
+
+
+def test_roles_inside_a_kit_count():
+    build.sun()
+    kit = build.collection("Kit", linked=False)
+    build.box("Lit", collection=kit)
+    build.box("Unlit", collection=kit, at=(3, 0, 0)).lumel.role = "cast"
+    build.instance_of(kit)
+    bake(bounces=0)
+    shown = Shown()
+    assert np.array_equal(np.isfinite(shown.uvs).all((1, 2)), shown.corners[:, 0, 0] < 2)
+
+
+def test_make_real_gives_ordinary_objects_with_the_same_light(tmp_path):
+    busy_scene(tmp_path)
+    bake(size=256, bounces=0)
+    triangles, light = len(Shown().corners), light_at(TOPS)
+    made = addon.module("operators.api").make_real([bpy.data.objects[name] for name in ("Kit instance", "Scatter")])
+    assert sorted(obj.type for obj in made) == ["LIGHT"] + ["MESH"] * 5
+    assert all("Lightmap" in obj.data.uv_layers and "lightmap_image" in obj for obj in made if obj.type == "MESH")
+    assert len(Shown().corners) == triangles and light_at(TOPS) == pytest.approx(light) and stale() == []
+    bpy.ops.lumel.clear()
+    assert len(Shown().corners) == triangles
+
+
+def test_make_real_of_a_crowd_shares_meshes():
+    meadow(50)
+    bake(bounces=0)
+    made = addon.module("operators.api").make_real()
+    assert len(made) == 51**2 + 1 and len({obj.data for obj in made}) <= 65
+    assert light_at([(-2.3, 0.1, 0), (5, 0, 0.025)])[:, 0] == pytest.approx([1, 0], abs=0.02)
