@@ -9,7 +9,7 @@ BLENDER_LIBRARIES := libx11-6 libxi6 libxxf86vm1 libxfixes3 libxrender1 libxkbco
 new_venv = $(or $(call find_python,$(PYTHON)),$(error Python $(PYTHON) was not found; install 3.11 or 3.13)) -m venv --clear $(1) \
 	&& $(1)/bin/python -m pip install --quiet --upgrade pip && $(1)/bin/python -m pip install --quiet
 
-.PHONY: demo test lint test-web test-package dist benchmark
+.PHONY: demo test lint test-web test-window window-tools test-package dist benchmark
 
 demo: $(VENV)/ready
 	$(RUN) -m tools.demo build/demo
@@ -27,6 +27,15 @@ lint: .venv-lint/ready
 test-web: $(VENV)/ready tests/web/node_modules
 	command -v chromium || $(APT) chromium
 	$(RUN) tests/run.py tests/web -m web
+
+# BLENDER is a program of version 4.2 or later, with the same Python as the tests.
+BLENDER ?= $(CURDIR)/tools/debian-blender
+test-window: $(VENV)/ready window-tools
+	BLENDER="$(BLENDER)" $(RUN) tests/run.py tests/window -m window
+
+window-tools:
+	command -v xvfb-run && command -v xauth && command -v debootstrap || $(APT) xvfb xauth debootstrap
+	"$(BLENDER)" --version
 
 test-package: $(VENV)/ready
 	$(RUN) tests/run.py tests/test_package.py -m package

@@ -16,7 +16,7 @@ from .light.radiosity import Bounce, solve_bounce
 from .light.soft import light_sites, point_light
 from .light.sources import light_groups
 from .light.tree import LightTree
-from .numeric.arrays import Floats, Ints, Records
+from .numeric.arrays import Bools, Floats, Ints, Records, spans
 from .numeric.pool import Pool, SerialPool
 from .numeric.sampling import samples, systematic_choice
 from .quality import Quality
@@ -27,14 +27,15 @@ from .texels.coverage import Coverage, cover_page
 from .texels.influence import Influence
 from .texels.layers import LitTile, Solution, bake_layers, mask_trees, masked_lamps
 from .texels.planning import plan_atlas
-from .texels.points import scatter_points
+from .texels.points import points_on, scatter_points, spread_weights
 from .texels.tile import Mapping, make_tile
 from .texels.translucency import far_shares
 from .trace.batches import see_through_share
 from .trace.tracer import Tracer, build_tracer
 
 _LEAF_RAY_COST = 4  # rays that a ray costs in addition, where the first face that it meets is see-through
-_MARGIN = 4  # gaps between candidates, by which sites reach past the texels that are lit
+_FEWEST, _CHUNK = 256, 1 << 15
+_MARGIN = 2  # gaps between candidates, by which sites reach past the texels that are lit
 
 
 class Level:
@@ -107,15 +108,17 @@ class Level:
         names = light_groups(scene) if settings.light_groups else [None]
         with pool.stage("Placing sites", 0.1 * share):
             candidates, spacings = self._scatter_where_lit(quality.candidates)
-            if not len(candidates):  # a change may reach nothing
-                candidates, spacings = self.scatter(quality.pilot_rays)
-            lit_share = len(candidates) / quality.candidates
-            quality = quality.for_share(lit_share) if self.influence else quality
+            quality = quality.for_share(len(candidates) / quality.candidates) if self.influence else quality
             quality = quality.for_ray_cost(1 + _LEAF_RAY_COST * see_through_share(tracer, self.samples, candidates))
             placed = place_sites(pool, tracer, self.samples, candidates, spacings, quality)
             # A level that needs few sites is simple enough for few patches.
             walks = int(quality.walks * np.clip(len(placed.points) / quality.most_sites, 1 / 3, 1))
-            starts = np.concatenate([self._scatter_where_lit(walks, lit_share)[0], other_starts])
+            origins = (
+                candidates[systematic_choice(np.ones(len(candidates)), walks)]
+                if self.influence
+                else self.scatter(walks)[0]
+            )
+            starts = np.concatenate([origins, other_starts])
 
         def soft(bounce: Bounce, trees: list[LightTree], quality: Quality) -> SoftLight:
             with pool.stage("Gathering light", 0.6 * share / (len(names) + settings.ao)):
@@ -141,33 +144,38 @@ class Level:
 
     def scatter(self, count: int) -> tuple[Records, Floats]:
         """POINTs that are spread evenly over the atlas, and the distance from each to the next in the world."""
-        return self._points_on(systematic_choice(self.atlas.areas, count), count)
-
-    def _points_on(self, triangles: Ints, count: int) -> tuple[Records, Floats]:
-        atlas = self.atlas
-        spacings = atlas.texel[atlas.layout.charts.label[triangles]] * math.sqrt(atlas.areas.sum() / count)
-        return scatter_points(self.pool, self.tracer, atlas.surface, self.samples, triangles), spacings
-
-    def _scatter_where_lit(self, count: int, share: float = 1.0) -> tuple[Records, Floats]:
-        """Those near texels that are lit, of enough that `count` would be left if these were that share of all."""
-        if self.influence is None:
-            return self.scatter(count)
-        count, label = int(count / max(share, 0.02)), self.atlas.layout.charts.label
         triangles = systematic_choice(self.atlas.areas, count)
-        triangles = triangles[self.influence.reached[label[triangles]]]
-        (points, spacings), charts = self._points_on(triangles, count), label[triangles]
-        slack = _MARGIN * (spacings + 2 * self.atlas.texel[charts])
-        near = self.influence.weights(charts, points["origin"], points["normal"], slack) > 0
-        return points.compress(near), spacings[near]
+        points = scatter_points(self.pool, self.tracer, self.atlas.surface, self.samples, triangles)
+        return points, self._spacings(triangles, count)
 
-    def cover(self, page: int) -> Coverage:
-        return cover_page(
-            self.pool,
-            self.atlas.layout.charts,
-            self.atlas.triangles_on(page),
-            self.atlas.layout.sides[page],
-            Grid.of(self.settings),
-        )
+    def _spacings(self, triangles: Ints, count: int) -> Floats:
+        return self.atlas.texel[self.atlas.layout.charts.label[triangles]] * math.sqrt(self.atlas.areas.sum() / count)
+
+    def _scatter_where_lit(self, count: int) -> tuple[Records, Floats]:
+        """Those of them that are near texels to be lit."""
+        atlas, influence = self.atlas, self.influence
+        if influence is None:
+            return self.scatter(count)
+        triangles = systematic_choice(atlas.areas, count)
+        triangles = triangles[influence.reached[atlas.layout.charts.label[triangles]]]
+
+        def near(span: slice) -> tuple[Records, Floats]:
+            some, weights = triangles[span], spread_weights(self.samples, span)
+            spacings = self._spacings(some, count)
+            slack = _MARGIN * (spacings + atlas.texel[atlas.layout.charts.label[some]])
+            chosen = influence.on_triangles(some, weights, slack)[0] > 0
+            return points_on(self.tracer, atlas.surface, some[chosen], weights[chosen]), spacings[chosen]
+
+        parts = self.pool.map(near, spans(len(triangles), _CHUNK))
+        if not sum(len(points) for points, _ in parts):  # a change may reach nothing
+            return self.scatter(_FEWEST)
+        return np.concatenate([points for points, _ in parts]), np.concatenate([spacings for _, spacings in parts])
+
+    def cover(self, page: int, charts: Bools | None = None) -> Coverage:
+        """Of those charts, or of all."""
+        layout, triangles = self.atlas.layout, self.atlas.triangles_on(page)
+        chosen = triangles if charts is None else triangles[charts[layout.charts.label[triangles]]]
+        return cover_page(self.pool, layout.charts, chosen, layout.sides[page], Grid.of(self.settings))
 
     def light_tile(self, texels: Records) -> LitTile:
         def light(mapping: Mapping, texels: Records) -> LitTile:
@@ -181,11 +189,11 @@ class Level:
                 lit.values[glows, span] += shares[glows] * (far.values[:, span] - lit.values[glows, span])
         return lit
 
-    def light_at(self, points: Records, rays: int, sample_index: int) -> Floats:
-        """(points, 3): all the light at any POINTs, from their own rays."""
+    def light_at(self, points: Records, rays: int, sample_index: int, direct: bool = True) -> Floats:
+        """(points, 3): the light at any POINTs, from their own rays. It is only the soft light unless `direct`."""
         return np.sum(
             [
-                point_light(self.tracer, self.samples, soft.bounce, lights.baked, points, rays, sample_index)
+                point_light(self.tracer, self.samples, soft.bounce, lights.baked * direct, points, rays, sample_index)
                 for lights, soft in self.solution.groups.values()
             ],
             axis=0,

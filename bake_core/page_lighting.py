@@ -14,9 +14,10 @@ from .errors import Notice
 from .level import Level
 from .limits import check_memory
 from .numeric.arrays import Bools, Floats, Ints, Records
-from .post.dilate import BURIED, EMPTY, LIT, NO_CHART, dilate
+from .post.dilate import BURIED, EMPTY, LIT, NO_CHART, UNBURYING_ROUNDS, UNTOUCHED, dilate
 from .post.seams import Seams, close_seams
 from .result import Frame
+from .scene import is_patching
 from .texels.coverage import some_texels
 from .texels.layers import LitTile
 from .texels.outlines import find_seams
@@ -72,13 +73,13 @@ class PageLighting:
     def _bake_page(self, page: int, share: float, notices: list[Notice]) -> None:
         level, baked = self._level, self._baked
         atlas, pool, width = level.atlas, level.pool, level.solution.width
-        image = atlas.view(baked.values, page)
+        image, patches = atlas.view(baked.values, page), is_patching(level.scene)
         age, near_walls = np.full(image.shape[:2], EMPTY, np.uint8), np.zeros(image.shape[:2], np.bool_)
 
         def listed(tile: Ints) -> Records:
             if level.influence is None:
                 return coverage.texels(tile)
-            texels = coverage.texels(tile[level.influence.reached[tile[:, 0]]])
+            texels = coverage.texels(tile[level.influence.on_parts(coverage, tile)])
             if not len(texels):
                 return texels
             weights = level.influence.on_texels(texels, partial(texel_centres, level.tracer, level.mapping))
@@ -91,7 +92,7 @@ class PageLighting:
             self._show_page(page, image, age)
 
         with pool.stage("Lighting texels", 0.9 * share):
-            coverage = level.cover(page)
+            coverage = level.cover(page, level.influence.reached if level.influence and patches else None)
             self._run_tiles(level, [partial(listed, tile) for tile in coverage.tiles], keep)
         with pool.stage("Finishing", 0.1 * share):
             owned = coverage.owner != NO_CHART
@@ -105,8 +106,12 @@ class PageLighting:
             if level.influence:  # texels that keep their light: their weight of 0 spreads to their padding
                 age[(age == EMPTY) & coverage.covered] = LIT
             grid = Grid.of(level.settings)
+            if patches and grid.padding == 1:  # all padding has an owner
+                age[~owned] = UNTOUCHED
             dilate(pool, image, age, coverage.owner, grid.padding + grid.cell - 1)
-            if level.influence:  # no light stays where a chart used to be
+            if patches:  # past the padding there may be charts that were not drawn
+                image[~owned & (age >= UNBURYING_ROUNDS + grid.padding), -1] = 0
+            elif level.influence:  # no light stays where a chart used to be
                 image[age == EMPTY, -1] = 1
         if level.settings.layout == "existing":
             message = (

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .atlas.existing import scale_offset
+from .atlas.footprint import Grid
+from .atlas.free_room import taken_cells
 from .errors import BakeError
 from .level import Level
 from .limits import check_memory
@@ -19,7 +21,7 @@ from .page_lighting import Baked, PageLighting, TileRunner, light_tiles_here
 from .passes import Pass, adapted, passes_of, shown_at
 from .quality import QUALITIES
 from .result import Colored, Frame, Mapped, Page, Result
-from .scene import Scene, recentred
+from .scene import Scene, is_patching, recentred
 from .settings import Settings
 from .texels.layers import masked_lamps
 from .trace.rays import POINT
@@ -119,15 +121,23 @@ def _with_pass(result: Result, one: Pass, level: Level, baked: Baked, settings: 
 def _mapped(level: Level, baked: Baked, pages_before: int) -> list[Mapped]:
     """Faces that were not baked are sent to a texel that no chart reads, which is made black."""
     atlas, spare, outputs = level.atlas, [], []
+    has_bare_faces = any(receiver.faces is not None for receiver in level.scene.receivers)
     for page, side in enumerate(atlas.layout.sides):
-        y, x = divmod(side * side - 1 - int(atlas.view(baked.owned, page).ravel()[::-1].argmin()), side)
-        if not atlas.view(baked.owned, page)[y, x]:
+        if is_patching(level.scene) and not has_bare_faces:
+            spare.append((side - 0.5, side - 0.5))
+            continue
+        owned = atlas.view(baked.owned, page)
+        if is_patching(level.scene):  # which has drawn only some charts
+            owned = taken_cells(level.pool, atlas.layout.charts.uvs[atlas.triangles_on(page)], side, Grid(1, 1))
+        y, x = divmod(side * side - 1 - int(owned.ravel()[::-1].argmin()), side)
+        if not owned[y, x]:
             atlas.view(baked.values, page)[y, x] = np.arange(baked.values.shape[1]) == level.solution.width
         spare.append((x + 0.5, y + 0.5))
     areas = [np.bincount(atlas.surface.receiver, each).tolist() for each in (atlas.areas, atlas.surface.areas)]
     for index, (uvs, receiver) in enumerate(zip(atlas.corner_uvs(spare), level.scene.receivers, strict=True)):
         if receiver.kept_uvs is not None:  # exactly, where a page's side is no power of two
-            uvs = np.where(np.abs(uvs - receiver.kept_uvs) < 1e-6, receiver.kept_uvs, uvs)
+            is_same = receiver.faces is None or np.abs(uvs - receiver.kept_uvs) < 1e-6
+            uvs = np.where(is_same, receiver.kept_uvs, uvs)
         placement = () if receiver.uvs is None else scale_offset(atlas.surface, index, receiver.uvs, uvs[0])
         backs = None if np.array_equal(*uvs) else uvs[1]
         page = pages_before + int(atlas.layout.page[index])
@@ -136,17 +146,18 @@ def _mapped(level: Level, baked: Baked, pages_before: int) -> list[Mapped]:
 
 
 def _pages(level: Level, baked: Baked) -> list[Page]:
-    view, channels, kept = level.atlas.view, level.solution.channels, level.scene.kept_pages
-    return [
-        Page(
-            {name: view(baked.values, page)[..., part] for name, part in channels.items()},
-            view(baked.owned, page),
-            view(baked.backs, page),
-            kept[page].number if page < len(kept) else -1,
-            view(baked.values, page)[..., -1] if level.influence and page < len(kept) else None,
-        )
-        for page in range(len(level.atlas.layout.sides))
-    ]
+    pages, kept = [], level.scene.kept_pages
+    for number in range(len(level.atlas.layout.sides)):
+        values, owned, backs = (level.atlas.view(each, number) for each in (baked.values, baked.owned, baked.backs))
+        page = Page({}, owned, backs, kept[number].number if number < len(kept) else -1)
+        if level.influence and number < len(kept):
+            texels = np.flatnonzero(values[..., -1] > 0)
+            values = values.reshape(owned.size, -1).take(texels, axis=0)[None]
+            page = page._replace(
+                backs=backs.ravel()[None, texels], texels=texels, weights=np.minimum(values[0, :, -1], 1)
+            )
+        pages.append(page._replace(layers={name: values[..., part] for name, part in level.solution.channels.items()}))
+    return pages
 
 
 def _fit_vertices(level: Level, baked: Baked, settings: Settings) -> list[Colored]:

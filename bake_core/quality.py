@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 _USUAL_TEXELS = 1024**2
 _LEAST_SHARE = 0.02
+_MARGIN_SAVING = 0.6  # much of a share is a margin, where the earlier light counts for most
 
 
 class Quality(NamedTuple):
@@ -31,9 +32,9 @@ class Quality(NamedTuple):
         """For lighting only that share of the texels. They still see much of the level, which needs its patches."""
         share = max(share, _LEAST_SHARE)
         return self._replace(
-            walks=int(self.walks * share**0.6),
+            walks=int(self.walks * share**0.7),
             most_sites=int(self.most_sites * share),
-            site_rays=int(self.site_rays * share),
+            site_rays=int(self.site_rays * share * _MARGIN_SAVING),
         )
 
     def for_atlas(self, texels: int) -> "Quality":

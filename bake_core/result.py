@@ -16,7 +16,10 @@ class Page(NamedTuple):
     owned: Bools  # (side, side): in a chart or its padding
     backs: Bools  # (side, side) in a directional bake: its chart is for the backs of faces
     source: int = -1  # the kept page that it follows
-    weights: Floats | None = None  # (side, side) the share of that page's light to replace; None is all
+    # If only some of that page's texels are replaced: their numbers, and by what share. The layers and the backs
+    # then have one row, of just those.
+    texels: Ints | None = None
+    weights: Floats | None = None
 
 
 class Mapped(NamedTuple):

@@ -148,7 +148,7 @@ class Scene(NamedTuple):
     sky: Sky
     link_sets: Bools  # (sets, instances + 1); the last column is for points on no object
     kept_pages: tuple[KeptPage, ...] = ()  # empty for a new layout
-    changes: Floats = np.zeros((0, 4))  # (spheres, 4) centre and radius: where geometry has come or gone
+    changes: Floats = np.zeros((0, 2, 3))  # (boxes, low and high corner, 3) where geometry has come or gone
     may_spill: bool = True  # what finds no free room gets a further page. Otherwise all is laid out again
     cameras: Floats = np.zeros((0, 3))  # (cameras, 3) positions
     focus: Floats = np.zeros((0, 4, 4))  # (volumes, 4, 4) from the cube -1..1 to each box where texels matter most
@@ -160,8 +160,9 @@ def transform(matrix: Floats, positions: Floats) -> Floats:
     return positions @ matrix[:3, :3].T + matrix[:3, 3]
 
 
-def mesh_of(scene: Scene, receiver: Receiver) -> Mesh:
-    return scene.meshes[scene.instances[receiver.instance].mesh]
+def is_patching(scene: Scene) -> bool:
+    """Some earlier light is replaced only near the changes. Charts that those do not reach are not even drawn."""
+    return any(receiver.relight == Relight.NEAR_CHANGES for receiver in scene.receivers)
 
 
 def recentred(scene: Scene) -> tuple[Scene, Floats]:
@@ -178,7 +179,7 @@ def recentred(scene: Scene) -> tuple[Scene, Floats]:
     moved = scene._replace(
         instances=instances, lamps=lamps, cameras=transform(shift, scene.cameras), focus=shift @ scene.focus
     )
-    return moved._replace(changes=scene.changes + np.append(shift[:3, 3], 0)), -shift[:3, 3]
+    return moved._replace(changes=scene.changes + shift[:3, 3]), -shift[:3, 3]
 
 
 def with_own_pages(scene: Scene) -> Scene:

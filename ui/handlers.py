@@ -3,6 +3,7 @@
 import bpy
 from bpy.app.handlers import persistent
 
+from ..operators.blender.scratch import NAME
 from ..operators.session.activity import activity
 from ..operators.stored.digests import forget_digests
 from ..operators.stored.record import color_layer
@@ -13,7 +14,7 @@ from .preview_items import forget_all_meshes, forget_meshes
 
 def _note_updates(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> bool:
     """Returns whether it is the viewport's graph."""
-    if depsgraph.mode != "VIEWPORT" or scene.original != bpy.context.scene:
+    if depsgraph.mode != "VIEWPORT" or scene.original != bpy.context.scene or scene.name.startswith(NAME):
         return False
     updates = [update for update in depsgraph.updates if not isinstance(update.id, bpy.types.Scene)]
     forget_digests(update.id.original for update in updates)

@@ -195,12 +195,12 @@ def probes_of(scene: bpy.types.Scene) -> Probes | None:
 
 
 def _probe_map(probes: Probes, obj: bpy.types.Object) -> gpu.types.GPUTexture:
-    """The light at the object's centre, by the angle of a normal around Z, and by its Z."""
+    """The light at the object's centre, by a normal's angle around Z and its angle from Z."""
     centre = transform(np.array(obj.matrix_world), np.mean(obj.bound_box, axis=0))
     coefficients = probes.coefficients
     for place in ((centre - probes.origin) / probes.spacing)[::-1]:
         steps = np.arange(len(coefficients))
         coefficients = np.tensordot(np.maximum(1 - np.abs(steps - np.clip(place, 0, steps[-1])), 0), coefficients, 1)
-    angle, z = np.meshgrid(*((2 * np.arange(count) + 1) / count - 1 for count in _AROUND))
-    normals = np.stack([*(np.sqrt(1 - z**2) * wave(np.pi * angle) for wave in (np.cos, np.sin)), z], 2)
-    return texture_of(np.maximum(basis(normals.reshape(-1, 3)) @ coefficients, 0).reshape(*z.shape, 3))
+    around, down = np.meshgrid(np.linspace(-np.pi, np.pi, _AROUND[0]), np.linspace(0, np.pi, _AROUND[1]))
+    normals = np.stack([np.sin(down) * np.cos(around), np.sin(down) * np.sin(around), np.cos(down)], 2)
+    return texture_of(np.maximum(basis(normals.reshape(-1, 3)) @ coefficients, 0).reshape(normals.shape))

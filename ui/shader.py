@@ -14,6 +14,8 @@ void main() {
   local = position; shading = normal; texture_uv = uv; front_uv = lightmap_uv; back_uv = lightmap_back_uv;
   vertex_light = light;
   gl_Position = to_clip * vec4(position, 1.0);
+  /* In front of the same faces in Blender's own drawing: by a little, and far away by a few steps of the depth. */
+  gl_Position.z -= 2e-5 + 8e-7 * gl_Position.w;
 }
 """
 
@@ -61,12 +63,11 @@ vec3 displayed(vec3 value) {
 }
 
 void main() {
-  /* In front of the same faces in Blender's own drawing, at any distance and slope. */
-  gl_FragDepth = gl_FragCoord.z - 0.25 * fwidth(gl_FragCoord.z) - 3e-7;
   vec3 arriving = vertex_light;
   if (has(PROBE)) {
     vec3 n = to_world(normalize(is_front ? shading : -shading));
-    arriving = bilinear(lightmap, vec2(atan(n.y, n.x) / 6.28319 + 0.5, n.z / 2.0 + 0.5)).rgb;
+    vec2 angles = vec2(atan(n.y, n.x + 1e-9) / 6.28319 + 0.5, acos(clamp(n.z, -1.0, 1.0)) / 3.14159);
+    arriving = filtered(lightmap, angles * vec2(textureSize(lightmap, 0) - 1)).rgb;
   } else if (has(LIGHTMAP)) {
     vec4 texel = bilinear(lightmap, atlas_uv);
     if (has(ARRIVING) && texel.a < 0.01) discard;
@@ -134,7 +135,6 @@ def preview_shader() -> gpu.types.GPUShader:
         info.push_constant(kind, name)
     for name, value in _CONSTANTS.items():
         info.define(name, f"({value})")
-    info.depth_write("ANY")
     info.vertex_out(varying)
     info.fragment_out(0, "VEC4", "result")
     info.vertex_source(_VERTEX)

@@ -26,9 +26,13 @@ def keeping(scene: Scene) -> Bools:
     return np.array([receiver.kept_uvs is not None for receiver in scene.receivers])
 
 
-def uv_areas(uvs: Floats) -> Floats:
+def signed_uv_areas(uvs: Floats) -> Floats:
     a, b = uvs[:, 1] - uvs[:, 0], uvs[:, 2] - uvs[:, 0]
-    return np.abs(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / 2
+    return (a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / 2
+
+
+def uv_areas(uvs: Floats) -> Floats:
+    return np.abs(signed_uv_areas(uvs))
 
 
 def scale_offset(surface: Surface, receiver: int, before: Floats, after: Floats) -> tuple[float, ...]:

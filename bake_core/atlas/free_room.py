@@ -18,7 +18,7 @@ from .layout import Layout, Sized, pack_charts, receiver_of, size_charts
 from .pages import Atlas
 from .surface import Surface, take_triangles
 
-_SHRINKING = 1.0, 0.85, 0.7  # of the level's density, rather than open another page
+_SHRINKING = 1.0, 0.85, 0.7, 0.55  # of the level's density, rather than open another page
 _SMALLEST_PAGE = 64
 _ROOMY, _FULL = 0.4, 0.8  # shares of a page that footprints take
 
@@ -48,7 +48,7 @@ def with_new_charts(pool: Pool, scene: Scene, kept: Atlas, importance: Floats, s
     is_fixed = waiting()[0].is_fixed
     for share, number in itertools.product(_SHRINKING[: 1 if is_fixed else None], range(len(sides))):
         sized, triangles = waiting()
-        taken = _taken_cells(pool, uvs[page[surface.receiver] == number], sides[number], grid)
+        taken = taken_cells(pool, uvs[page[surface.receiver] == number], sides[number], grid)
         placed, fitted = _fit_between(pool, sized if is_fixed else sized.at(share * density), sides[number], taken)
         moved = fitted[sized.surface.receiver]
         uvs[triangles[moved]], page[np.flatnonzero(page < 0)[fitted]] = placed[moved], number
@@ -62,7 +62,7 @@ def with_new_charts(pool: Pool, scene: Scene, kept: Atlas, importance: Floats, s
     return Layout(layout.charts._replace(uvs=uvs), page, sides + more.sides, more.notices)
 
 
-def _taken_cells(pool: Pool, uvs: Floats, side: int, grid: Grid) -> Bools:
+def taken_cells(pool: Pool, uvs: Floats, side: int, grid: Grid) -> Bools:
     """The footprint of a page's (triangles, 3, 2), as if they were one chart."""
     cells = side // grid.cell
     whole = Shapes(uvs - np.float32(grid.reach), np.array([0, len(uvs)]))

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Ints, Records, starts_of
+from ..numeric.arrays import Bools, Ints, Records, starts_of
 from ..numeric.jit import helper, wide_int
-from ..scene import BACK, BOTH
+from ..scene import BACK, BOTH, FRONT, Scene
 from ..trace.rays import Hit
 from .charts import Charts
+from .existing import given_uvs, keeping, signed_uv_areas
 from .surface import Surface, take_triangles, turned
 
 
@@ -59,3 +60,22 @@ def with_sides(surface: Surface, charts: Charts, sides: Ints) -> tuple[Surface, 
     surface = surface._replace(is_back=is_back, face_normals=turned(surface.face_normals, is_back))
     sided = Charts._make([label.astype(np.int32), *(field.take(taken, axis=0) for field in charts[1:])])
     return surface, sided, np.repeat(np.arange(count), 1 + doubled)
+
+
+def with_backs_mirrored(surface: Surface, charts: Charts, chosen: Bools) -> Charts:
+    """Those of the chosen charts that are for backs, as seen from there. A later bake reads their side from that."""
+    triangles = np.flatnonzero(surface.is_back & chosen[charts.label])
+    widths, uvs = np.zeros(len(chosen), np.float32), charts.uvs.copy()
+    np.maximum.at(widths, charts.label[triangles], uvs[triangles, :, 0].max(1))
+    uvs[triangles, :, 0] = widths[charts.label[triangles], None] - uvs[triangles, :, 0]
+    return charts._replace(uvs=uvs)
+
+
+def stored_sides(scene: Scene, surface: Surface, charts: Charts) -> Ints:
+    """Those that each chart has texels for in a kept layout, or 0 if it is new."""
+    backs = given_uvs(scene, surface._replace(is_back=~surface.is_back))
+    has_both = np.bincount(charts.label, (backs != charts.uvs).reshape(-1, 6).any(1)) > 0
+    is_back = np.bincount(charts.label, signed_uv_areas(charts.uvs)) < 0
+    is_kept = np.zeros(len(has_both), np.bool_)
+    is_kept[charts.label] = keeping(scene)[surface.receiver]
+    return np.select([~is_kept, has_both, is_back], [0, BOTH, BACK], FRONT)

@@ -9,10 +9,10 @@ from ..numeric.vectors import load, luminance
 
 NO_CHART = -1  # the owner of a texel that no chart is near
 
-# A texel's age is the round in which it got its light.
-LIT, BURIED, EMPTY = 0, 254, 255
+# A texel's age is the round in which it got its light. An untouched one neither gets nor gives any.
+LIT, UNTOUCHED, BURIED, EMPTY = 0, 253, 254, 255
 
-_UNBURYING_ROUNDS = 2
+UNBURYING_ROUNDS = 2
 _EXTRA_ROUNDS = 3  # past the padding, for mip maps
 # A buried texel with this much of its neighbours' light only faces some backs, and keeps it. More would be a leak.
 _LEAST_KEPT, _MOST_KEPT = 0.25, 1.5
@@ -21,8 +21,8 @@ _BAND = 64
 
 def dilate(pool: Pool, image: Floats, age: Ints, owner: Ints, padding: int) -> None:
     """Fill a (side, side, channels) page in place. Its first three channels are the light."""
-    for number in range(1, _UNBURYING_ROUNDS + 1 + padding + _EXTRA_ROUNDS):
-        if number == _UNBURYING_ROUNDS + 1:
+    for number in range(1, UNBURYING_ROUNDS + 1 + padding + _EXTRA_ROUNDS):
+        if number == UNBURYING_ROUNDS + 1:
             age[age == BURIED] = LIT
 
         def fill(band: slice, number: int = number) -> None:
@@ -52,7 +52,7 @@ def _blend_neighbours(image: Floats, age: Ints, owner: Ints, number: int, x: int
 def _fill_round(image: Floats, age: Ints, owner: Ints, number: int, start: int, stop: int, blend: Floats) -> None:
     for y in range(start, stop):
         for x in range(len(age)):
-            if age[y, x] < BURIED or (owner[y, x] == NO_CHART and number <= _UNBURYING_ROUNDS):
+            if age[y, x] < BURIED or (owner[y, x] == NO_CHART and number <= UNBURYING_ROUNDS):
                 continue
             if not _blend_neighbours(image, age, owner, number, x, y, blend):
                 continue

@@ -65,6 +65,8 @@ def cover_page(pool: Pool, charts: Charts, triangles: Ints, side: int, grid: Gri
             _claim_blocks(charts, near, start, stop, grid.reach, grid.cell, owner)
 
     pool.over(side, max(_BAND, side // 64), rasterise)
+    if not len(triangles):
+        return Coverage(quarters, owner, contested, [])
     order, offsets = grouped(charts.label[triangles])
     present = np.flatnonzero(np.diff(offsets))
     low, high = np.minimum.reduceat(lows[order], offsets[present]), np.maximum.reduceat(highs[order], offsets[present])

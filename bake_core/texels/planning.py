@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..atlas.charts import Charts
-from ..atlas.existing import given_uvs, keeping
+from ..atlas.existing import keeping
 from ..atlas.free_room import kept_layout, with_new_charts
 from ..atlas.layout import cut_charts, pack_charts, receiver_of, size_charts
 from ..atlas.pages import Atlas
-from ..atlas.sides import TriangleIndex, with_sides
+from ..atlas.sides import TriangleIndex, stored_sides, with_backs_mirrored, with_sides
 from ..atlas.surface import Surface
 from ..light.lights import Lights
 from ..numeric.arrays import Bools, Floats, Ints
@@ -21,14 +21,16 @@ from ..settings import Settings
 from ..trace.tracer import Tracer
 from .burial import Hollows
 from .importance import ChartJudge, Looks
-from .influence import chart_spheres
+from .influence import chart_boxes
 from .seen_sides import Survey, judge_sides, survey_charts
 
 _BURIED_DENSITY = 1 / 64
-# Shares of the area that a kept layout may lack a side for: of the level, and of one receiver beside a change.
-_MISSING_BACKS, _MISSING_NEARBY = 0.01, 0.3
+# Shares of a receiver's area, and of the level's, that a kept layout may lack a side for. Beside a change even a
+# small receiver must have its sides.
+_MISSING, _MISSING_OF_ALL, _MISSING_NEARBY = 0.5, 0.01, 0.3
 # A kept chart was taken for buried if it has so few texels, or under this share of the usual.
 _FEW_TEXELS, _STARVED = 2.5, 1 / 200
+_TOUCHING = 0.02  # metres
 _WORTH_TEXELS = 16  # at the usual density
 
 
@@ -54,17 +56,18 @@ def plan_atlas(
     if settings.layout == "existing" or scene.receivers[0].by_vertex:
         sides = np.where(sides == BOTH, verdict.favourite, sides)
     lacking, whole = np.zeros(len(scene.receivers), np.bool_), surface
-    if scene.kept_pages:
-        has_both, is_kept = _kept_sides(scene, surface, cut.charts)
-        lacking = _lacking_backs(scene, surface, cut.charts, is_kept & (sides == BOTH) & ~has_both)
-        sides = np.where(has_both, BOTH, np.where(is_kept & (sides == BOTH), verdict.favourite, sides))
+    if scene.kept_pages and settings.layout != "existing":
+        stored = stored_sides(scene, surface, cut.charts)
+        lacking = _lacking_sides(scene, surface, cut.charts, (stored > 0) & (sides & ~stored > 0))
+        sides = np.where(stored, stored, sides)
 
     surface, charts, original = with_sides(surface, cut.charts, sides)
     is_hollow = surface.is_back & verdict.hollow[original][charts.label]
     hollows = Hollows(TriangleIndex.of(surface, len(scene.instances)), is_hollow, verdict.hollow_instances)
+    is_new = ~keeping(scene)[receiver_of(surface, charts.label)]
+    charts = with_backs_mirrored(surface, charts, is_new & (settings.layout != "existing"))
     cut = cut._replace(charts=charts, texel=cut.texel[original])
     judge = ChartJudge(pool, tracer(), pattern, surface, cut, _looks(survey, sides, original))
-    is_new = ~keeping(scene)[receiver_of(surface, charts.label)]
 
     def importance() -> Floats:
         if settings.layout != "charts":
@@ -88,22 +91,15 @@ def plan_atlas(
     return plan_atlas(pool, tracer, lights, _without_places(scene, keeping(scene)), whole, settings)
 
 
-def _kept_sides(scene: Scene, surface: Surface, charts: Charts) -> tuple[Bools, Bools]:
-    """For each chart, whether it keeps texels on both sides, and whether it keeps any."""
-    is_kept = keeping(scene)[receiver_of(surface, charts.label)]
-    backs = given_uvs(scene, surface._replace(is_back=~surface.is_back))
-    return is_kept & (np.bincount(charts.label, (backs != charts.uvs).any((1, 2))) > 0), is_kept
-
-
-def _lacking_backs(scene: Scene, surface: Surface, charts: Charts, missing: Bools) -> Bools:
+def _lacking_sides(scene: Scene, surface: Surface, charts: Charts, missing: Bools) -> Bools:
     """The receivers that need new charts, since too much of them is now seen from a side that has no texels."""
 
     def areas(chosen: Bools) -> Floats:
         return np.bincount(surface.receiver, surface.areas * chosen[charts.label]).astype(float)
 
-    if areas(missing).sum() > _MISSING_BACKS * surface.areas.sum():
-        return areas(missing) > _MISSING_BACKS * areas(missing).sum()
-    return areas(_beside_changes(scene, surface, charts, missing)) > _MISSING_NEARBY * areas(missing | True)
+    whole, is_relit = areas(missing | True), np.array([receiver.relight == Relight.ALL for receiver in scene.receivers])
+    lacks_much = is_relit & (areas(missing) > _MISSING * whole) & (areas(missing) > _MISSING_OF_ALL * whole.sum())
+    return lacks_much | (areas(_beside_changes(scene, surface, charts, missing)) > _MISSING_NEARBY * whole)
 
 
 def _starved(scene: Scene, kept: Atlas) -> Bools:
@@ -118,9 +114,9 @@ def _starved(scene: Scene, kept: Atlas) -> Bools:
 def _beside_changes(scene: Scene, surface: Surface, charts: Charts, among: Bools) -> Bools:
     beside = np.zeros_like(among)
     if among.any() and len(scene.changes):
-        spheres = chart_spheres(surface, charts.label)[among]
-        for change in scene.changes:
-            beside[among] |= np.linalg.norm(spheres[:, :3] - change[:3], axis=1) <= spheres[:, 3] + change[3]
+        boxes, gap = chart_boxes(surface, charts.label)[among], _TOUCHING * scene.unit
+        for low, high in scene.changes:
+            beside[among] |= ((boxes[:, 0] <= high + gap) & (boxes[:, 1] >= low - gap)).all(1)
     return beside
 
 

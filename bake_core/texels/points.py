@@ -74,13 +74,17 @@ def points_on(tracer: Tracer, surface: Surface, triangles: Ints, weights: Floats
     return points
 
 
+def spread_weights(samples: Samples, span: slice) -> Floats:
+    """Barycentric weights, of which any run is evenly spread."""
+    return np.stack(in_triangle(*samples.texel[np.arange(span.start, span.stop) % TABLE_SIZE].T), 1)
+
+
 def scatter_points(pool: Pool, tracer: Tracer, surface: Surface, samples: Samples, triangles: Ints) -> Records:
     """A POINT on each of the triangles. Those on a run of one triangle are evenly spread."""
     points = np.empty(len(triangles), POINT)
 
     def place(span: slice) -> None:
-        squares = samples.texel[np.arange(span.start, span.stop) % TABLE_SIZE]
-        points[span] = points_on(tracer, surface, triangles[span], np.stack(in_triangle(*squares.T), 1))
+        points[span] = points_on(tracer, surface, triangles[span], spread_weights(samples, span))
 
     pool.map(place, spans(len(triangles), _CHUNK))
     return points

@@ -62,12 +62,13 @@ def open_library(path: str) -> tuple[ctypes.CDLL, int]:
 class EmbreeScene:
     """A bounding volume hierarchy over triangle meshes and instances of other scenes."""
 
-    def __init__(self, path: str, has_filters: bool) -> None:
+    def __init__(self, path: str, has_filters: bool, is_brief: bool) -> None:
+        """`is_brief` if too few rays will follow to repay a careful build."""
         self._library, self._device = open_library(path)
         self.handle: int = self._library.rtcNewScene(self._device)
         self._library.rtcSetSceneFlags(self.handle, _FILTER_IN_ARGUMENTS * has_filters)
         self._borrowed: list[object] = []
-        self._triangles = 0
+        self._triangles, self._most_split = 0, 0 if is_brief else _MOST_SPLIT_TRIANGLES
         weakref.finalize(self, self._library.rtcReleaseScene, self.handle)
 
     def add_triangles(self, identifier: int, mask: int, corners: Floats, filtered: bool) -> None:
@@ -95,7 +96,7 @@ class EmbreeScene:
         self._attach(geometry, identifier, mask)
 
     def commit(self) -> None:
-        quality = _HIGH_QUALITY if self._triangles <= _MOST_SPLIT_TRIANGLES else _MEDIUM_QUALITY
+        quality = _HIGH_QUALITY if self._triangles <= self._most_split else _MEDIUM_QUALITY
         self._library.rtcSetSceneBuildQuality(self.handle, quality)
         self._library.rtcCommitScene(self.handle)
         code = self._library.rtcGetDeviceError(self._device)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numeric.arrays import Bools, Floats
-from ..scene import NOTHING, Scene, transform
+from ..scene import NOTHING, Scene, is_patching, transform
 from .embree import EmbreeScene
 from .materials import Materials, see_through_triangles
 from .rays import ROUNDING
@@ -44,7 +44,7 @@ def build_tracer(scene: Scene, embree_path: str) -> Tracer:
     blocker_sets = {lamp.blockers for lamp in scene.lamps} | {instance.blockers for instance in scene.instances}
     is_linked = ~np.logical_and.reduce(link_sets[list(blocker_sets - {NOTHING})])
     has_filters = bool(is_linked.any()) or any(faces.any() for faces in sheer_faces)
-    world = EmbreeScene(embree_path, has_filters)
+    world = EmbreeScene(embree_path, has_filters, is_patching(scene))
     margins, normal_bases = _add_instances(world, scene, sheer_faces, is_linked, embree_path)
     world.commit()
     tables = table_addresses(materials, link_sets)
@@ -95,7 +95,7 @@ def _add_instances(
                 continue
             key = instance.mesh, instance.binding, sheer, filtered
             if key not in shared:
-                shared[key] = EmbreeScene(embree_path, filtered)
+                shared[key] = EmbreeScene(embree_path, filtered, is_brief=False)
                 margin = ROUNDING * extents(instance.mesh).max()
                 corners = widened_corners(positions, triangles[instance.mesh], present, margin)
                 shared[key].add_triangles(0, 0xFFFFFFFF, corners, filtered)

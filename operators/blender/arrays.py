@@ -47,12 +47,11 @@ def rgba(values: Any) -> Floats:
     return wide
 
 
-def data_image(name: str, pixels: Floats, float_buffer: bool = True) -> bpy.types.Image:
+def data_image(name: str, pixels: Floats, float_buffer: bool = True, has_alpha: bool = True) -> bpy.types.Image:
     """From (height, width, 1, 3 or 4) values, which Blender is to leave as they are, saving included."""
     height, width, channels = pixels.shape
-    image = bpy.data.images.new(name, width, height, alpha=channels == 4, float_buffer=float_buffer, is_data=True)
+    alpha = has_alpha and channels == 4
+    image = bpy.data.images.new(name, width, height, alpha=alpha, float_buffer=float_buffer, is_data=True)
     image.alpha_mode, image.file_format = "CHANNEL_PACKED", "OPEN_EXR" if float_buffer else "PNG"
-    filled = np.ones((height, width, 4), np.float32)
-    filled[..., : max(channels, 3)] = pixels
-    image.pixels.foreach_set(filled.ravel())
+    image.pixels.foreach_set(np.ravel(pixels if channels == 4 else rgba(pixels)).astype(np.float32, copy=False))
     return image

@@ -37,7 +37,7 @@ def with_rendered(context: bpy.types.Context, read: Callable[[Iterator[Any]], Ou
     try:
         with Scratch() as scratch:
             scene = scratch.keep(context.scene.copy())
-            scene.render.engine = Reader.bl_idname
+            scene.name, scene.render.engine = NAME, Reader.bl_idname
             target = scratch.quads(np.pad(SQUARE, ((0, 0), (0, 1)))[None])
             colors = target.data.color_attributes
             colors.active_color = colors.new(NAME, "FLOAT_COLOR", "POINT")

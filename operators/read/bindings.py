@@ -19,6 +19,8 @@ from ..blender.scratch import SQUARE, Scratch
 from ..materials.info import MaterialInfo, material_info
 from ..materials.shader_sampler import Request, sample_swatches
 from ..materials.unlit import matte_copy
+from ..stored.digests import Digests, digest
+from ..stored.roles import Roles
 from .parts import Part, Parts
 
 # Pixels for the materials of one kind in all, and for one of them. Shadows and glow need more than bounce colour.
@@ -26,6 +28,8 @@ _BOUNCE_PIXELS, _DETAIL_PIXELS = (1 << 18, 128**2), (1 << 20, 512**2)
 _MOST_SQUARES = 1 << 14  # of bounce colour on one part; past that, neighbouring triangles share
 _MOST_SEPARATE_TRIANGLES = 1 << 20  # past that, instances of a mesh share the first one's colours
 _OPAQUE = 1e-3
+
+_latest: dict[str, Floats] = {}  # the last bake's swatches, by a digest of all that each depends on
 
 
 class _Use(NamedTuple):
@@ -72,7 +76,19 @@ def _read(found: Parts) -> tuple[list[int], list[MaterialBinding], list[Floats]]
             requests.append(_uv_request(found, material, info, its_uses, math.isqrt(pixels), first))
         else:
             requests += _surface_requests(found, material, info, its_uses, pixels, first)
-    return numbers, bindings, [_physical(swatch) for swatch in swatches + sample_swatches(requests)]
+    return numbers, bindings, [_physical(swatch) for swatch in swatches + _sampled(requests)]
+
+
+def _sampled(requests: list[Request]) -> list[Floats]:
+    digests, frame, keys = Digests(Roles()), bpy.context.scene.frame_current, []
+    for material, colors, size, pixels, positions, inputs in requests:
+        facts = repr((frame, sorted(colors), size, list(inputs)))
+        keys.append(digest(digests.of(material), facts, pixels, positions, *inputs.values()))
+    missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in _latest}
+    known = _latest | dict(zip(missing, sample_swatches(list(missing.values())), strict=True))
+    _latest.clear()
+    _latest.update({key: known[key] for key in keys})
+    return [known[key] for key in keys]
 
 
 def _physical(swatch: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """What a bake keeps of an earlier one: unchanged meshes' places in the atlas, and the light that is still right."""
 
 import itertools
-from collections import defaultdict
 from typing import NamedTuple
 
 import bpy
@@ -19,7 +18,7 @@ from ..stored.plan import EarlierPage, Piece, Target, pieces_of, settings_facts
 from ..stored.record import Holder, Layers, back_uvs, holders, images_of, lightmap_uvs, pages_of, record_of
 from ..stored.staleness import EVERYWHERE, Staleness, Thing
 from ..stored.storing_group import stored_values
-from .parts import Parts, sphere_around
+from .parts import Parts, part_boxes
 from .scene import Reading
 from .scope import Scope, Wish
 
@@ -33,16 +32,19 @@ class Earlier(NamedTuple):
 
 
 def placed_things(found: Parts, things: list[Thing]) -> list[Thing]:
-    """With their spheres."""
-    parts, glowing = defaultdict(list), {lamp.owner.name for lamp in found.lamps}
-    for number, part in enumerate(found.parts):
-        parts[part.owner.name].append(number)
-        if any(EMISSION in found.infos[material].colors for material in part.materials):
-            glowing.add(part.owner.name)
-    spheres = {name: sphere_around(found, numbers) for name, numbers in parts.items()} | dict.fromkeys(
-        glowing, EVERYWHERE
-    )
-    return [thing._replace(sphere=thing.sphere or spheres.get(thing.name)) for thing in things]
+    """With their boxes."""
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(part.owner.name for part in found.parts))}
+    owner, boxes = [numbers[part.owner.name] for part in found.parts], part_boxes(found)
+    low, high = np.full((len(numbers), 3), np.inf), np.full((len(numbers), 3), -np.inf)
+    np.minimum.at(low, owner, boxes[:, 0])
+    np.maximum.at(high, owner, boxes[:, 1])
+    glowing = {material for material, info in found.infos.items() if EMISSION in info.colors}
+    lights = [lamp.owner for lamp in found.lamps] + [
+        part.owner for part in found.parts if glowing.intersection(part.materials)
+    ]
+    placed = dict(zip(numbers, map(tuple, np.hstack([low, high]).round(4).tolist()), strict=True))
+    placed |= {each.name: EVERYWHERE for each in lights}
+    return [thing._replace(box=thing.box or placed.get(thing.name, ())) for thing in things]
 
 
 def with_earlier_bake(
@@ -94,13 +96,13 @@ def with_earlier_bake(
         KeptPage(number, image.size[0], earlier[number].pixels[LIGHT][..., 1].copy() if number in patched else None)
         for number, image in enumerate(pages)
     ]
-    spheres = [thing.sphere for thing in stale.gone + stale.come if thing.sphere and thing.sphere != EVERYWHERE]
+    boxes = [thing.box for thing in stale.gone + stale.come if thing.box not in ((), EVERYWHERE)]
     # Where only some objects were baked so far, baking all is no update: their texels must not stay as they are.
     unbaked = [target.name for target in targets if target.uid not in owners]
     scene = reading.scene._replace(
         receivers=receivers,
         kept_pages=tuple(kept),
-        changes=np.unique(np.reshape(spheres if stale.is_known else EVERYWHERE, (-1, 4)), axis=0),
+        changes=np.unique(np.reshape(boxes if stale.is_known else EVERYWHERE, (-1, 2, 3)), axis=0),
         may_spill=wish.chosen is not None or (wish.updates and changed.issuperset(unbaked)),
     )
     return Earlier(scene, targets, earlier)

@@ -1,6 +1,5 @@
 """Copies of all that renders, taken while Blender lends its dependency graph."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -146,17 +145,12 @@ def _read_part(
     return Part(owner, item.object.original, item.is_instance, number, matrix, materials, inputs, instance_key)
 
 
-def sphere_around(found: Parts, numbers: list[int]) -> tuple[float, float, float, float]:
-    """The centre and the radius of one that holds those parts."""
-    by_geometry, boxes = defaultdict(list), []
-    for part in (found.parts[number] for number in numbers):
-        by_geometry[part.geometry].append(part.matrix)
-    for geometry, matrices in by_geometry.items():
-        positions, stacked = np.nan_to_num(found.geometries[geometry].mesh.positions).T.copy(), np.array(matrices)
-        low, high = positions.min(1), positions.max(1)
-        centres = stacked[:, :3, :3] @ ((low + high) / 2) + stacked[:, :3, 3]
-        reach = np.abs(stacked[:, :3, :3]) @ ((high - low) / 2)
-        boxes += [centres - reach, centres + reach]
-    low, high = np.vstack(boxes).min(0), np.vstack(boxes).max(0)
-    x, y, z = ((low + high) / 2).tolist()
-    return x, y, z, float(np.linalg.norm(high - low)) / 2
+def part_boxes(found: Parts) -> Floats:
+    """(parts, low and high corner, 3) in the world."""
+    columns = (each.mesh.positions.T.copy() for each in found.geometries)
+    own = np.nan_to_num([(np.fmin.reduce(each, 1), np.fmax.reduce(each, 1)) for each in columns]).reshape(-1, 2, 3)
+    own = own[[part.geometry for part in found.parts]]
+    matrices = np.reshape([part.matrix for part in found.parts], (-1, 4, 4))
+    centres = np.einsum("pij,pj->pi", matrices[:, :3, :3], own.mean(1)) + matrices[:, :3, 3]
+    reach = np.einsum("pij,pj->pi", np.abs(matrices[:, :3, :3]), own[:, 1] - own[:, 0]) / 2
+    return np.stack([centres - reach, centres + reach], 1)

@@ -14,7 +14,7 @@ from ..stored.digests import geometry_digest, piece_shape
 from ..stored.instances import OWN
 from ..stored.plan import Piece, Target
 from ..stored.roles import Roles
-from .parts import Extra, Parts, sphere_around
+from .parts import Extra, Parts, part_boxes
 from .scope import Scope
 from .targets import artists_lightmap_uvs, is_generated
 
@@ -27,12 +27,12 @@ Shown = dict[int, tuple[Mesh, Extra]]
 
 def find_crowds(found: Parts, targets: list[Target]) -> set[int]:
     """The parts that get one colour each."""
-    crowd = set()
+    crowd, boxes = set(), cache(lambda: part_boxes(found))
     for target in (target for target in targets if len(target.parts) > MOST_LIGHTMAPPED):
         copies, left = defaultdict(list), len(target.parts)
         for number in target.parts[bool(target.storage) :]:
             copies[found.parts[number].geometry].append(number)
-        for numbers in sorted(copies.values(), key=lambda numbers: sphere_around(found, numbers[:1])[3]):
+        for numbers in sorted(copies.values(), key=lambda numbers: np.ptp(boxes()[numbers[0]], axis=0).max()):
             if left > MOST_LIGHTMAPPED and len(numbers) > 1:
                 crowd.update(numbers)
                 left -= len(numbers)

@@ -11,7 +11,7 @@ from ...bake_core.settings import Settings
 from ..read.lamps import read_lamps
 from ..read.scene import read_scene
 from ..read.scope import Wish, scope_of
-from ..stored.digests import linked_members
+from ..stored.digests import forget_digests, linked_members
 from .arriving import Arriving
 from .job import new_worker
 
@@ -28,6 +28,7 @@ class Live:
     """It holds Blender data, so it must be stopped before an undo or a file load."""
 
     def __init__(self, context: bpy.types.Context, view: Floats) -> None:
+        forget_digests()
         saved = Settings.of(context.scene.lumel, directional=False)
         settings = Settings(
             size=min(saved.size, _LARGEST_SIDE), bounces=saved.bounces, adaptive=saved.adaptive, threads=saved.threads

@@ -75,8 +75,8 @@ def piece_shape(
     """Stays the same while a mesh's charts still suit it, as they do when it is only moved or turned."""
     metric = matrix[:3, :3].T @ matrix[:3, :3]
     size, sides = np.trace(metric) + 1e-300, owner.lumel.sides + source.lumel.sides
-    stretch = rounded(metric / size, 2), rounded(np.log(size), 1), rounded(scale)
-    return int(digest(geometry, *stretch, sides, "" if uvs is None else uvs)[:12], 16)
+    stretch = rounded([*(metric / size).flat, np.log(size) / 10, scale, np.linalg.det(matrix) < 0], 2)
+    return int(digest(geometry, stretch, sides, "" if uvs is None else uvs)[:12], 16)
 
 
 def mesh_digest(mesh: bpy.types.Mesh) -> str:

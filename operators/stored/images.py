@@ -12,8 +12,8 @@ from .record import record_of, set_record
 IMAGE_NAME = "Lightmap"
 
 
-def new_image(name: str, pixels: Floats, **facts: Any) -> bpy.types.Image:
-    image = data_image(name, pixels)
+def new_image(name: str, pixels: Floats, has_alpha: bool = True, **facts: Any) -> bpy.types.Image:
+    image = data_image(name, pixels, has_alpha=has_alpha)
     set_record(image, name=image.name, **facts)
     image.pack()
     return image

@@ -5,7 +5,6 @@ scene keeps those states, with the place where each thing was.
 """
 
 import json
-import math
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -17,14 +16,13 @@ from .digests import Digests, digest
 from .record import holders, record_of, update_record
 from .roles import Roles, is_drawn
 
-EVERYWHERE = 0.0, 0.0, 0.0, math.inf
-Sphere = tuple[float, float, float, float]
+EVERYWHERE = (-1e30,) * 3 + (1e30,) * 3
 
 
 class Thing(NamedTuple):
     digest: str
     name: str  # of its object, or empty for the world
-    sphere: Sphere | None = None  # around it, or EVERYWHERE if it gives light; None if it has no faces
+    box: tuple[float, ...] = ()  # its low and high corner, or EVERYWHERE if it gives light; empty if it has no faces
 
 
 class State:
@@ -41,7 +39,7 @@ class State:
         world = digests.of(layer.world_override or scene.world), digests.of(layer.material_override)
         self.things = [Thing(digest(*world, str(units.system != "NONE" and units.scale_length)), "", EVERYWHERE)]
         self.things += [
-            Thing(each, obj.name, EVERYWHERE if obj.type in ("LIGHT", "META") else None)
+            Thing(each, obj.name, EVERYWHERE if obj.type in ("LIGHT", "META") else ())
             for obj, each in self.objects.items()
         ]
         self.digest = digest(*sorted(thing.digest for thing in self.things))
@@ -56,7 +54,7 @@ class Staleness(NamedTuple):
     @property
     def is_local(self) -> bool:
         """Only things that give no light have changed."""
-        return self.is_known and all(thing.sphere != EVERYWHERE for thing in self.gone + self.come)
+        return self.is_known and all(thing.box != EVERYWHERE for thing in self.gone + self.come)
 
     @property
     def new_names(self) -> set[str]:
@@ -82,9 +80,7 @@ def staleness(scene: bpy.types.Scene, state: State) -> Staleness:
     lit_in = {obj: record_of(holder).get("state", "") for obj, holder in holders(scene).items() if obj in state.objects}
     earlier, gone, come = set(lit_in.values()) - {state.digest}, list[Thing](), list[Thing]()
     for name in sorted(earlier.intersection(_states(scene).keys())):
-        things = [
-            Thing(each, name, sphere and tuple(sphere)) for each, name, sphere in json.loads(_states(scene)[name])
-        ]
+        things = [Thing(each, name, tuple(box)) for each, name, box in json.loads(_states(scene)[name])]
         gone, come = gone + _without(things, state.things), come + _without(state.things, things)
     objects = [obj for obj, name in lit_in.items() if name in earlier]
     return Staleness(objects, gone, come, earlier.issubset(_states(scene).keys()))

@@ -50,4 +50,4 @@ def _call_current(context: bpy.types.Context) -> None:
     state = State(context)
     for holder in holders(context.scene).values():
         update_record(holder, state=state.digest)
-    store_state(context.scene, state.digest, [thing._replace(sphere=EVERYWHERE) for thing in state.things])
+    store_state(context.scene, state.digest, [thing._replace(box=EVERYWHERE) for thing in state.things])

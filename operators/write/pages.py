@@ -8,6 +8,7 @@ import numpy as np
 
 from ...bake_core.errors import Notice
 from ...bake_core.result import LIGHT, SHADOWMASK, Page
+from ..blender.arrays import rgba
 from ..materials.node_trees import page_nodes
 from ..stored.images import IMAGE_NAME, is_ours, layer_of, new_image, rename
 from ..stored.instances import page_areas
@@ -42,15 +43,16 @@ def keeps_light(page: Page, plan: Plan) -> bool:
 
 def page_images(page: Page, plan: Plan, present: dict[int, Layers]) -> Layers:
     """`present` has the file's pages, by the session_uid of their light."""
-    layers, earlier = page.layers, plan.pages[page.source] if page.source >= 0 else None
-    if earlier and page.weights is not None and keeps_light(page, plan):
-        if earlier.uid in present and not page.weights[page.owned].any():
-            return present[earlier.uid]
-        at = np.nonzero(page.weights)
-        layers = {name: earlier.pixels[name][..., : pixels.shape[2]] for name, pixels in layers.items()}
-        for name, pixels in layers.items():
-            pixels[at] += np.minimum(page.weights[at], 1)[:, None] * (page.layers[name][at] - pixels[at])
-    images = {layer: new_image(_name(0, layer), pixels, layer=layer) for layer, pixels in layers.items()}
+    images, earlier, is_kept = {}, plan.pages[page.source] if page.source >= 0 else None, keeps_light(page, plan)
+    if earlier and is_kept and earlier.uid in present and not page.owned.ravel()[page.texels].any():
+        return present[earlier.uid]
+    for layer, pixels in page.layers.items():
+        channels = pixels.shape[2]
+        if earlier and page.weights is not None:
+            new, pixels = rgba(pixels[0]), earlier.pixels[layer] if is_kept else rgba(np.zeros((*page.owned.shape, 1)))
+            rows = pixels.reshape(-1, 4)
+            rows[page.texels] += page.weights[:, None] * (new - rows[page.texels])
+        images[layer] = new_image(_name(0, layer), pixels, has_alpha=channels == 4, layer=layer)
     update_record(images[LIGHT], texels=float(earlier.texels if earlier else 0))
     if SHADOWMASK in images:
         update_record(images[SHADOWMASK], lamps=plan.masked)

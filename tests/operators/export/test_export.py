@@ -89,6 +89,7 @@ def test_gltf_binds_each_object_to_its_own_light(tmp_path, settings):
     assert (len(manifest["pages"]) > 1) == ("density" in settings)
     assert all(name.replace("_", "").replace(".", "").replace("-", "").isalnum() for name in manifest["files"])
 
+    addon.module("operators.api").make_real()  # which gives each instance a name to find it by
     model, shown = Glb(tmp_path / "scene.glb"), Shown()
     assert sorted(entry["name"] for entry in manifest["objects"]) == sorted(holder.name for holder in shown.holders)
     assert sum("mesh" in node for node in model.json["nodes"]) == len(shown.holders)
