@@ -140,10 +140,10 @@ def steps():
         bpy.ops.lumel.cancel()
     yield from until(lambda: activity.job is None, 20)
 
-    floor.scale = 100, 100, 1
-    look(400, 1.2)
+    floor.scale, floor.rotation_euler, space.clip_end = (970, 1130, 1), (0.002, 0.003, 0.3), 10_000
+    look(700, 1.0)
     yield from settled()
-    seen["distant"] = min(pixel(x, y, 0)[1] for x in range(-60, 60, 7) for y in range(-100, 400, 23))
+    seen["distant"] = float((drawn["overlay"][:, : sidebar.x - view.x, 3] == 255).mean())
 
 
 def tick(running=steps()):  # noqa: B008

@@ -62,4 +62,4 @@ def test_light_arrives_during_a_bake(seen):
 
 
 def test_distant_ground_does_not_flicker(seen):
-    assert seen["distant"] == 255
+    assert seen["distant"] == 1
