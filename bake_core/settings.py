@@ -210,19 +210,27 @@ class ExportSettings(Declared):
             ("exr_full", "EXR Full", "Linear, 32-bit floats"),
             ("png", "PNG sRGB", "8 bits, divided by the exposure scale"),
             ("rgbm", "PNG RGBM", "8 bits with a multiplier in alpha, as Unity decodes it"),
+            ("webp", "WebP", "Small, for the web: the logarithm in 8 bits, which the web loaders decode"),
         ),
     )  # fmt: skip
     exposure_scale: float = setting(
         0.0, "Exposure Scale", "The light that white stands for in an sRGB PNG. 0 chooses it from the bake", 0, 100_000
     )
     flatten: bool = setting(False, "Flattened glTF", "Also write a glTF with texture × light in one unlit texture")
+    compress: bool = setting(False, "Compress Meshes", "Pack them with meshoptimizer, for the web. Needs Blender 5.2")
     loader: str = setting(
         "none", "Loader", "Also write code that puts the lightmaps on the model in an engine",
         choices=(
             ("none", "None", "No loader"),
             ("three", "three.js", "A module, and a page that opens the export"),
             ("babylon", "Babylon.js", "A module, and a page that opens the export"),
-            ("godot", "Godot", "A script and a shader for Godot 4"),
+            ("godot", "Godot", "A script that gives Godot 4's LightmapGI the pages"),
             ("unity", "Unity", "A component"),
+            ("unreal", "Unreal", "No code, but a glTF with nothing that its importer rejects"),
         ),
     )  # fmt: skip
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.compress and self.loader in ("godot", "unity", "unreal"):
+            raise BakeError("That engine's importer does not read compressed meshes. Turn off Compress Meshes.")

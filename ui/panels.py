@@ -228,6 +228,7 @@ class LUMEL_PT_export(_SubPanel, bpy.types.Panel):
             column.prop(settings, "exposure_scale")
         column.prop(settings, "loader")
         column.prop(settings, "flatten")
+        column.prop(settings, "compress")
         self.layout.operator("lumel.export", text="Export...", icon="EXPORT")
         if (overview := current_overview(context)) and overview.has_instances:
             self.layout.operator("lumel.make_real", icon="OUTLINER_OB_GROUP_INSTANCE")

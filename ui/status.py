@@ -40,7 +40,9 @@ def _signature(context: bpy.types.Context) -> object:
     scene, layer = context.scene, context.view_layer
     settings = [getattr(scene.lumel, name) for name, _, _ in Settings.declared()]
     used = [each and each.session_uid for each in (scene, scene.world, layer.world_override, layer.material_override)]
-    return activity.bakes, layer.name, len(layer.objects), metre(scene), settings, used
+    painted = [image.is_dirty for image in bpy.data.images]
+    simplify = scene.render.use_simplify, scene.render.simplify_subdivision_render
+    return painted, simplify, activity.bakes, layer.name, len(layer.objects), metre(scene), settings, used
 
 
 def _refresh() -> float | None:

@@ -1,5 +1,6 @@
 """Building a geometry node group, and setting the inputs of a modifier that uses one."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
@@ -70,6 +71,12 @@ class Graph:
                 self.group.links.new(component, joined.node.inputs[0])
         self.add("NodeGroupOutput", self.switch("GEOMETRY", condition, self.inputs["Geometry"], joined))
         return self.group
+
+
+def all_nodes(tree: bpy.types.NodeTree | None) -> Iterator[bpy.types.Node]:
+    """Those in its groups too."""
+    for node in tree.nodes if tree else ():
+        yield from all_nodes(node.node_tree) if node.type == "GROUP" else [node]
 
 
 def _identifiers(modifier: bpy.types.Modifier) -> dict[str, str]:

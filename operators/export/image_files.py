@@ -1,5 +1,6 @@
 """Encoding a page and saving it."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,9 @@ from ..blender.scratch import NAME, Scratch
 
 RGBM_RANGE, RGBM_GAMMA = 34.493, 2.2  # Unity's
 _HALF_MAX = 65504
+_WEBP_BYTES = 0.57  # for each texel
+_WEBP_STEPS = 0.025, 0.035, 0.05, 0.07  # relative, between its levels; the mean error is a quarter of that
+_WEBP_TOE = 0.05  # of the median light: under this the levels are evenly spaced
 _UNCLIPPED = 99.9  # percent of lit texels that an automatic exposure keeps
 _SUFFIXES = {"hdr": ".hdr", "exr": ".exr", "exr_full": ".exr", "png": ".png", "rgbm": ".rgbm.png", "linear_png": ".png"}
 _ENCODINGS = {"png": "srgb", "rgbm": "rgbm"}
@@ -40,6 +44,8 @@ def _rgbm(light: Floats) -> Floats:
 
 def write_page(folder: Path, stem: str, pixels: Floats, form: str, scale: float = 1.0) -> dict[str, Any]:
     """Returns the file's entry for the manifest. Only an sRGB PNG uses the scale."""
+    if form == "webp":
+        return _write_webp(folder / f"{stem}.webp", pixels)
     path, scale = folder / (stem + _SUFFIXES[form]), {"png": scale, "rgbm": RGBM_RANGE}.get(form, 1.0)
     limit = {"png": scale, "rgbm": RGBM_RANGE, "exr": _HALF_MAX}.get(form, np.inf)
     entry = {
@@ -62,3 +68,18 @@ def write_page(folder: Path, stem: str, pixels: Floats, form: str, scale: float 
             image.file_format = {".hdr": "HDR", ".exr": "OPEN_EXR", ".png": "PNG"}[path.suffix]
             image.save(filepath=str(path))
     return entry
+
+
+def _write_webp(path: Path, light: Floats) -> dict[str, Any]:
+    """Lossless, since lossy WebP halves the colour's resolution. Its levels are as fine as keeps the file small."""
+    peaks = light.max(2)
+    toe = _WEBP_TOE * float(np.median(peaks[peaks > 0])) if peaks.any() else 1.0
+    for wanted in _WEBP_STEPS:
+        step = max(wanted, math.log1p(float(peaks.max()) / toe) / 255)
+        with Scratch() as scratch:
+            image = scratch.keep(data_image(NAME, np.rint(np.log1p(light / toe) / step) / 255, float_buffer=False))
+            image.file_format = "WEBP"
+            image.save(filepath=str(path), quality=100)
+        if path.stat().st_size <= _WEBP_BYTES * peaks.size:
+            break
+    return {"file": path.name, "encoding": "log", "scale": toe, "step": step, "clipped": 0.0}

@@ -1,216 +1,120 @@
-"""The glTF. It is exported from copies, in which the lightmap is the second UV map and materials are per page."""
+"""The glTF's scene: a node for each object and each instance, in the artist's hierarchy."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from pathlib import Path
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
 from ...bake_core.numeric.arrays import Floats
-from ..blender.arrays import read_array, write_array
-from ..blender.meshes import material_indices, viewport_mesh
-from ..blender.node_graph import inputs_of, set_inputs
-from ..blender.scratch import NAME, Scratch
-from ..materials.closures import DEFAULT_ALBEDO
-from ..materials.info import material_info
-from ..stored.attributes import FIRST_UV_LAYER
-from ..stored.modifier import our_modifiers
-from ..stored.record import IMAGE, UV_LAYER, UV_NAME, back_layer, back_uvs, color_layer, lightmap_uvs, vertex_light
-from .contents import Contents
-from .gltf_hooks import Binding, run_exporter
-from .two_sided import double_faces
+from ..blender.rendered import rendered_objects
+from .blender_part import BlenderPart
+from .contents import Drawn, Shape, extras_of, is_exported
+from .glb import TO_GLTF, Json
+from .primitives import Dress, Primitives
 
-# Gives the material to export in place of a lightmapped one, on a page.
-Dress = Callable[[Scratch, bpy.types.Material | None, bpy.types.Image], tuple[bpy.types.Material, Binding]]
+_AXES = np.block([[TO_GLTF, np.zeros((3, 1))], [np.zeros(3), 1]])
 
 
-def material_copy(scratch: Scratch, material: bpy.types.Material | None) -> bpy.types.Material:
-    if material:
-        return scratch.keep(material.copy())
-    copy, shader = scratch.material("ShaderNodeBsdfPrincipled", (DEFAULT_ALBEDO,) * 3 + (1,))
-    shader.inputs["Specular IOR Level"].default_value = 0
-    return copy
-
-
-def write_model(
-    context: bpy.types.Context,
-    path: Path,
-    contents: Contents,
-    dress: Dress,
-    vertex_scale: float,
-    flat: bool,
-) -> None:
-    """A `flat` model has the lightmap's UVs as its only ones."""
-    with Scratch() as scratch:
-        model = _Model(scratch, context.evaluated_depsgraph_get(), dress, vertex_scale, flat)
-        emptied, repeats = contents.owners.difference(contents.baked), {}
-        copies = {obj: model.empty(obj) if obj in emptied else model.copy(obj) for obj in contents.objects}
-        collection = scratch.keep(bpy.data.collections.new(NAME))
-        for obj, copy in copies.items():
-            copy.parent = copies.get(obj.parent)
-            if obj.parent in copies:
-                copy.parent_type, copy.matrix_parent_inverse = obj.parent_type, obj.matrix_parent_inverse
-            elif obj.parent:
-                copy.matrix_world = obj.matrix_world
-            if obj in contents.copies:
-                _, owner, matrices = contents.copies[obj]
-                places = np.linalg.pinv(np.array(owner.matrix_world)) @ matrices
-                copy.parent, copy.matrix_basis, repeats[copy.name] = (
-                    copies[owner],
-                    Matrix(places[0].tolist()),
-                    places[1:],
-                )
-            if obj in contents.owners:
-                copy.instance_type = "NONE"
-            for modifier in copy.modifiers:
-                modifier.object = copies.get(modifier.object)
-            collection.objects.link(copy)
-        context.scene.collection.children.link(collection)
-        context.view_layer.update()
-        run_exporter(path, collection, model.names | {collection.name: context.scene.name}, model.bindings, repeats)
-
-
-class _Model:
-    def __init__(
-        self, scratch: Scratch, depsgraph: bpy.types.Depsgraph, dress: Dress, vertex_scale: float, flat: bool
-    ) -> None:
-        self._scratch, self._depsgraph, self._dress, self._vertex_scale, self._flat = (
-            scratch,
-            depsgraph,
-            dress,
-            vertex_scale,
-            flat,
-        )
-        self._materials: dict[tuple[object, object, bool], bpy.types.Material] = {}
-        self._unbaked: dict[bpy.types.Mesh, bpy.types.Mesh] = {}
-        self.names: dict[str, str] = {}
-        self.bindings: dict[str, Binding] = {}
-
-    def copy(self, obj: bpy.types.Object) -> bpy.types.Object:
-        shown = viewport_mesh(obj, self._depsgraph)
-        if shown is None or not shown.polygons:
-            copy = self._scratch.keep(obj.copy())
-            copy.modifiers.clear()
-        else:
-            copy = self._mesh_copy(obj)
-        copy.hide_viewport = False
-        self.names[copy.name] = obj.name
-        return copy
-
-    def empty(self, obj: bpy.types.Object) -> bpy.types.Object:
-        """For an object that has no more than a place of its own."""
-        copy = self._scratch.keep(obj.copy() if obj.type == "EMPTY" else bpy.data.objects.new(obj.name, None))
-        copy.matrix_basis, copy.hide_viewport, self.names[copy.name] = obj.matrix_basis, False, obj.name
-        return copy
-
-    def _mesh_copy(self, obj: bpy.types.Object) -> bpy.types.Object:
-        """A mesh with no other modifier keeps its rig and shape keys. Any other is as the viewport shows it."""
-        rigged = obj.type == "MESH" and all(modifier.type == "ARMATURE" for modifier in obj.modifiers)
-        shareable = rigged and not (obj.get(IMAGE) or color_layer(obj) or our_modifiers(obj))
-        if shareable and obj.data in self._unbaked:
-            mesh = self._unbaked[obj.data]
-        elif rigged:
-            mesh = self._scratch.keep(obj.data.copy())
-        else:
-            evaluated = obj.evaluated_get(self._depsgraph)
-            mesh = self._scratch.keep(
-                bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=self._depsgraph)
+def build_model(
+    context: bpy.types.Context, part: BlenderPart, contents: list[Drawn],
+    dress: Callable[[bpy.types.Material | None, Drawn], Dress], vertex_scale: float,
+) -> None:  # fmt: skip
+    """Complete the part's glTF, and name each of the contents after its node."""
+    glb, tree, lights = part.glb, _Tree(context, part), defaultdict[Shape, dict[int, Floats]](dict)
+    for drawn in contents:
+        rest = part.shapes.get(drawn.owner) if drawn.source is None else None
+        if rest and len(rest.mesh.corner_vertices) == len(drawn.shape.mesh.corner_vertices):
+            drawn.shape = rest
+        lights[drawn.shape] |= {} if drawn.light is None else {id(drawn.light): drawn.light}
+    shapes = {shape: Primitives(glb, shape, list(each.values()), vertex_scale) for shape, each in lights.items()}
+    meshes: dict[object, int] = {}
+    for drawn in contents:
+        key = drawn.shape, id(drawn.light), drawn.materials
+        if key not in meshes:
+            meshes[key] = glb.append(
+                "meshes", shapes[drawn.shape].of(drawn, [dress(material, drawn) for material in drawn.materials])
             )
-        if shareable:
-            self._unbaked[obj.data] = mesh
-        self.names[mesh.name] = obj.name if obj.data.name.startswith(".") else obj.data.name
+        node = tree.node_for(drawn)
+        node["mesh"], drawn.name = meshes[key], node["name"]
+    tree.finish()
 
-        if obj.type == "MESH":
-            copy = self._scratch.keep(obj.copy())
-            copy.data = mesh
-            for modifier in our_modifiers(copy):
-                if inputs_of(modifier).get("Mesh"):  # removing the modifier would leave that object a user
-                    set_inputs(modifier, {"Mesh": None})
-            if not rigged:
-                copy.modifiers.clear()
+
+class _Tree:
+    def __init__(self, context: bpy.types.Context, part: BlenderPart) -> None:
+        self._glb, self._numbers, self._spare = part.glb, dict(part.nodes), list(part.spare_nodes)
+        self._nodes, self._scene = part.glb.json.setdefault("nodes", []), part.glb.json["scenes"][0]
+        spare = set(self._spare)
+        self._scene |= {
+            "name": context.scene.name,
+            "nodes": [each for each in self._scene.get("nodes", ()) if each not in spare],
+        }
+        self._scene["extras"] = extras_of(context.scene)
+        self._names = Counter(obj.name for obj in context.scene.objects)
+        self._skins = {}
+        for obj, number in part.nodes.items():
+            self._nodes[number].pop("mesh", None)
+            self._nodes[number] |= {"name": obj.name, "extras": extras_of(obj)}
+            self._skins[obj] = self._nodes[number].pop("skin", None)
+        for obj in filter(is_exported, rendered_objects(context.view_layer.layer_collection)):
+            self._number_of(obj)
+
+    def node_for(self, drawn: Drawn) -> Json:
+        owner = self._number_of(drawn.owner)
+        if drawn.source is None:
+            if "JOINTS_0" in drawn.shape.columns:
+                self._nodes[owner]["skin"] = self._skins[drawn.owner]
+            return self._nodes[owner]
+        # Loaders find nodes by name.
+        name = stem = drawn.source.name
+        while self._names[name]:
+            name, self._names[stem] = f"{stem}.{self._names[stem]:03}", self._names[stem] + 1
+        self._names[name] += 1
+        extras = extras_of(drawn.source) if drawn.source != drawn.owner else {}
+        return self._nodes[self._add(name, extras, drawn.owner, drawn.matrix)]
+
+    def finish(self) -> None:
+        """A spare node that is left is in no scene."""
+        for number in self._spare:
+            self._nodes[number] = {}
+        for item in (*self._nodes, self._scene):
+            if not item.get("extras", True):
+                del item["extras"]
+
+    def _number_of(self, obj: bpy.types.Object) -> int:
+        if obj not in self._numbers:
+            self._numbers[obj] = self._add(obj.name, extras_of(obj), obj.parent, np.array(obj.matrix_world, np.float64))
+        return self._numbers[obj]
+
+    def _add(self, name: str, extras: Json, parent: bpy.types.Object | None, world: Floats) -> int:
+        if parent and abs(parent.matrix_world.determinant()) > 1e-18:
+            siblings = self._nodes[self._number_of(parent)].setdefault("children", [])
+            world = np.linalg.solve(np.array(parent.matrix_world, np.float64), world)
         else:
-            copy = self._scratch.keep(bpy.data.objects.new(obj.name, mesh))
-            copy.matrix_basis = obj.matrix_basis
-        materials = [
-            slot.material and slot.material.original for slot in obj.evaluated_get(self._depsgraph).material_slots
-        ] or [None]
-        uvs, light = lightmap_uvs(obj, mesh), vertex_light(obj, mesh)
-        backs = back_uvs(obj, mesh)
-        if backs is not None:
-            mesh.attributes.remove(mesh.attributes[back_layer(obj)])
-        self._set_colors(mesh, materials, light)
-        if uvs is not None:
-            self._set_uvs(mesh, obj.get(UV_NAME, UV_LAYER), uvs)
-        if uvs is not None or light is not None:
-            for _ in range(len(mesh.materials), len(materials)):
-                mesh.materials.append(None)
-            for slot, material in zip(copy.material_slots, materials, strict=False):
-                slot.link = "DATA"
-                slot.material = self._material(material, obj.get(IMAGE) if uvs is not None else None)
-        if uvs is not None and backs is not None:
-            double_faces(mesh, NAME, uvs, backs)
-            indices = material_indices(mesh)
-            for material in materials:
-                mesh.materials.append(self._material(material, obj[IMAGE], culled=True))
-            write_array(mesh.attributes["material_index"].data, "value", indices, np.int32)
-        return copy
+            siblings = self._scene["nodes"]
+        number = -1
+        for placement in _placements(_AXES @ np.nan_to_num(world) @ _AXES.T):
+            if number >= 0:
+                siblings = self._nodes[number].setdefault("children", [])
+            number = self._spare.pop() if self._spare else self._glb.append("nodes", {})
+            self._nodes[number] = placement
+            siblings.append(number)
+        self._nodes[number] |= {"name": name, "extras": extras}
+        return number
 
-    def _material(
-        self, material: bpy.types.Material | None, page: bpy.types.Image | None, culled: bool = False
-    ) -> bpy.types.Material:
-        if (material, page, culled) not in self._materials:
-            if page:
-                copy, binding = self._dress(self._scratch, material, page)
-            else:
-                copy = material_copy(self._scratch, material)
-                binding = Binding(
-                    material.name if material else "Default", {"vertex_scale": self._vertex_scale}, unlit=True
-                )
-            copy.use_backface_culling |= culled
-            self._materials[material, page, culled], self.bindings[copy.name] = copy, binding
-        return self._materials[material, page, culled]
 
-    def _set_uvs(self, mesh: bpy.types.Mesh, name: str, uvs: Floats) -> None:
-        """glTF numbers UV maps in their order."""
-        layers = {layer.name: read_array(mesh.attributes[layer.name].data, "vector", 2) for layer in mesh.uv_layers}
-        rendered = next((layer.name for layer in mesh.uv_layers if layer.active_render), "")
-        if rendered != name and next(iter(layers)) != name:
-            del layers[name]
-        for _ in range(len(mesh.uv_layers)):
-            mesh.uv_layers.remove(mesh.uv_layers[0])
-        kept = [] if self._flat else list(layers.items()) or [(FIRST_UV_LAYER, 0 * uvs)]
-        for layer, values in [*kept[:1], (NAME, uvs), *kept[1:]][:8]:
-            mesh.uv_layers.new(name=layer, do_init=False).active_render = layer == rendered
-            write_array(mesh.attributes[layer].data, "vector", values)
-
-    def _set_colors(
-        self, mesh: bpy.types.Mesh, materials: list[bpy.types.Material | None], light: Floats | None
-    ) -> None:
-        """Leave one colour attribute for COLOR_0, at most: the light, or that which a material reads."""
-        default = mesh.attributes.default_color_name
-        read = (
-            {
-                name or default
-                for material in materials
-                for kind, name in material_info(material).inputs
-                if kind == "attribute"
-            }
-            if mesh.color_attributes
-            else set()
-        )
-        kept = (
-            ""
-            if light is not None or self._flat
-            else next((name for name in mesh.color_attributes.keys() if name in read), "")
-        )
-        for name in set(mesh.color_attributes.keys()) - {kept}:
-            mesh.attributes.remove(mesh.attributes[name])
-        if light is not None:
-            kept = mesh.attributes.new(NAME, "FLOAT_COLOR", "CORNER").name
-            write_array(
-                mesh.attributes[kept].data,
-                "color",
-                np.pad(np.clip(light / self._vertex_scale, 0, 1), ((0, 0), (0, 1)), constant_values=1),
-            )
-        mesh.attributes.active_color_name = mesh.attributes.default_color_name = kept
+def _placements(matrix: Floats) -> list[Json]:
+    """One node's translation, rotation and scale, or for a matrix that shears those of a node and its child."""
+    place, turn, size = Matrix(matrix.tolist()).decompose()
+    linear = matrix[:3, :3]
+    if np.abs(np.array(turn.to_matrix()) * size - linear).max() <= 1e-4 * np.abs(linear).max():
+        return [{"translation": place[:], "rotation": [*turn[1:], turn.w], "scale": size[:]}]
+    outer, scales, inner = np.linalg.svd(linear)
+    signs = np.linalg.det([outer, inner])
+    turns = [
+        Matrix((each * sign).tolist()).to_quaternion().normalized()
+        for each, sign in zip((outer, inner), signs, strict=True)
+    ]
+    first, second = ({"rotation": [*each[1:], each.w]} for each in turns)
+    return [first | {"translation": place[:], "scale": (scales * signs.prod()).tolist()}, second]

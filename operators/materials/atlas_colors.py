@@ -1,17 +1,20 @@
 """Materials sampled in the atlas's own layout, for a flattened export and for baking normal maps in."""
 
+from collections.abc import Callable
+from typing import Any
+
 import bpy
 import numpy as np
 
 from ...bake_core.numeric.arrays import Floats
-from ...bake_core.scene import transform
+from ...bake_core.scene import COLORS, transform
 from ..blender.arrays import rgba
 from ..blender.meshes import material_indices, read_mesh
 from ..blender.rendered import materials_of
 from .closures import Formula
 from .info import OWN_GLOW, WORLD, Input, MaterialInfo, is_per_object, material_info
 from .object_inputs import mesh_input, object_input
-from .shader_sampler import SHADING_NORMAL, Cell, Request, sample_cells
+from .shader_sampler import SHADING_NORMAL, Cell, Request, sample_cells, settled
 
 # A triangle as a quad, whose fourth corner is in the middle of its last edge.
 _AS_QUAD = np.array([(1, 0, 0), (0, 1, 0), (0, 0, 1), (0.5, 0, 0.5)], np.float32)
@@ -25,8 +28,15 @@ class PageColors:
         self._infos: dict[bpy.types.Material | None, MaterialInfo] = {}
         self._requests: list[Request] = []
 
-    def add(self, item: bpy.types.DepsgraphObjectInstance, uvs: Floats) -> None:
+    def add(
+        self,
+        item: bpy.types.DepsgraphObjectInstance,
+        uvs: Floats,
+        is_wanted: Callable[[Any], bool] = lambda material: True,
+    ) -> None:
         """A mesh, with its (corners, 2) atlas coordinates."""
+        if not any(map(is_wanted, materials_of(item))):
+            return
         mesh, materials, matrix = item.object.data, materials_of(item), np.array(item.matrix_world, np.float64)
         geometry = read_mesh(mesh)
         slots = np.clip(material_indices(mesh), 0, len(materials) - 1)[geometry.faces]
@@ -57,7 +67,13 @@ class PageColors:
         cells = [Cell(request, color, (0, 0)) for request in self._requests]
         return sample_cells(cells, np.full(2, self._side), self._formula, margin=2 * self._zoom)
 
-    def reflected_glow(self, emission: Floats) -> Floats:
-        """The part of the sampled emission that is only a colour times baked light."""
-        wired = any(OWN_GLOW in request.colors for request in self._requests)
-        return np.maximum(emission - self.sample(OWN_GLOW), 0) if wired else 0 * emission
+    def swatch(self, colors: tuple[int, ...]) -> Floats:
+        """(side, side, COLORS, 3), with those of the colours."""
+        swatch, is_wired = (
+            np.zeros((self._side, self._side, COLORS + 1, 3), np.float32),
+            any(OWN_GLOW in each.colors for each in self._requests),
+        )
+        for color in colors + (OWN_GLOW,) * is_wired:
+            if any(color in request.colors for request in self._requests):
+                swatch[:, :, color] = self.sample(color)
+        return settled(swatch, is_wired)

@@ -108,12 +108,6 @@ def is_page(node: bpy.types.Node) -> bool:
     return node.type == "TEX_IMAGE" and bool(layer_of(node.image))
 
 
-def page_nodes(tree: bpy.types.NodeTree | None) -> Iterator[bpy.types.Node]:
-    """Those in its groups too."""
-    for node in tree.nodes if tree else ():
-        yield from page_nodes(node.node_tree) if node.type == "GROUP" else filter(is_page, [node])
-
-
 def is_vertex_light(node: bpy.types.Node) -> bool:
     name = {"VERTEX_COLOR": "layer_name", "ATTRIBUTE": "attribute_name"}.get(node.type)
     return bool(name and getattr(node, name).partition(".")[0] == COLOR_LAYER)

@@ -47,7 +47,7 @@ class Cell(NamedTuple):
     corner: tuple[int, int]
 
 
-def sample_swatches(requests: list[Request]) -> list[Floats]:
+def sample_swatches(requests: list[Request], formula: Formula = closure_colors) -> list[Floats]:
     """For each request, (height, width, COLORS, 3)."""
     swatches = [np.zeros((request.size[1], request.size[0], COLORS + 1, 3), np.float32) for request in requests]
     cells = [(index, color) for index, request in enumerate(requests) for color in sorted(request.colors)]
@@ -56,14 +56,18 @@ def sample_swatches(requests: list[Request]) -> list[Floats]:
     corners = _shelve([requests[index].size for index, _ in cells])
     placed = [Cell(requests[index], color, corner) for (index, color), corner in zip(cells, corners, strict=True)]
     size = np.max([np.add(cell.corner, cell.request.size) for cell in placed], axis=0)
-    image = sample_cells(placed, size, closure_colors)
+    image = sample_cells(placed, size, formula)
     for (index, color), (x, y) in zip(cells, corners, strict=True):
         swatches[index][:, :, color] = image[y : y + requests[index].size[1], x : x + requests[index].size[0]]
-    for swatch, request in zip(swatches, requests, strict=True):
-        if OWN_GLOW in request.colors:  # a colour times the baked light is that colour's reflection
-            swatch[:, :, ALBEDO] = np.maximum(swatch[:, :, EMISSION] - swatch[:, :, OWN_GLOW], swatch[:, :, ALBEDO])
-            swatch[:, :, EMISSION] = swatch[:, :, OWN_GLOW]
-    return [swatch[:, :, :COLORS] for swatch in swatches]
+    return [settled(swatch, OWN_GLOW in request.colors) for swatch, request in zip(swatches, requests, strict=True)]
+
+
+def settled(swatch: Floats, has_own_glow: bool) -> Floats:
+    """Without its OWN_GLOW. Emission that is only a colour times the baked light is that colour's reflection."""
+    if has_own_glow:
+        swatch[:, :, ALBEDO] = np.maximum(swatch[:, :, EMISSION] - swatch[:, :, OWN_GLOW], swatch[:, :, ALBEDO])
+        swatch[:, :, EMISSION] = swatch[:, :, OWN_GLOW]
+    return swatch[:, :, :COLORS]
 
 
 def sample_cells(cells: list[Cell], size: Ints, formula: Formula, margin: int = 0) -> Floats:

@@ -11,11 +11,11 @@ from ...bake_core.result import LIGHT, SHADOWMASK
 from ...bake_core.scene import EMISSION, KeptPage, Relight, Scene
 from ...bake_core.settings import Settings
 from ..blender.arrays import read_pixels
-from ..stored.digests import digest
+from ..stored.digests import digest, values_digest
 from ..stored.instances import OWN, MeshLight, instance_light, page_areas
 from ..stored.modifier import our_modifiers
 from ..stored.plan import EarlierPage, Piece, Target, pieces_of, settings_facts
-from ..stored.record import Holder, Layers, back_uvs, holders, images_of, lightmap_uvs, pages_of, record_of
+from ..stored.record import Holder, Layers, holders, images_of, own_values, pages_of, record_of
 from ..stored.staleness import EVERYWHERE, Staleness, Thing
 from ..stored.storing_group import stored_values
 from .parts import Parts, part_boxes
@@ -64,6 +64,9 @@ def with_earlier_bake(
         stored = instance_light(held[owner]).meshes | own_light(held[owner], owner, cache)
         is_suited = record_of(held[owner]).get("layout") == layout and not wish.repacks
         homes[target.uid] = pages_of(held[owner]) if is_suited else []
+        if reading.by_face and not record_of(held[owner]).get("partial"):  # it was baked whole, and stays so
+            for piece in target.pieces:
+                piece.receiver = piece.receiver._replace(faces=None)
         for _, same in itertools.groupby(target.pieces, lambda piece: piece.key):
             versions = [(piece, stored.get((piece.key, len(piece.mesh.corner_vertices)))) for piece in same]
             covering = [_covers(piece, light, owner in scope.named) for piece, light in versions]
@@ -117,20 +120,21 @@ def own_light(
     if modifiers := our_modifiers(obj):
         versions = [values[..., :2] for values in stored_values(modifiers[0], cache)]
     else:
-        sides = (lightmap_uvs(obj, obj.data), back_uvs(obj, obj.data)) if obj.type == "MESH" else (None,)
-        versions = [] if sides[0] is None else [np.stack([uvs for uvs in sides if uvs is not None])]
+        values = own_values(obj, obj.data) if obj.type == "MESH" else None
+        versions = [] if values is None else [values]
+    if versions and record_of(holder).get("values", "") not in ("", values_digest(versions[0])):  # edited by hand
+        return {}
     facts = images_of(holder), int(record_of(holder).get("shape", 0)), bool(record_of(holder).get("partial")), (0, 0)
     return {(OWN, values.shape[1]): MeshLight(values, *facts) for values in versions}
 
 
 def _covers(piece: Piece, light: MeshLight | None, is_named: bool) -> bool:
     """Whether the earlier charts suit it. In Edit Mode, or if it is only updated, it keeps the faces that it had."""
-    if light is None or light.shape != piece.shape or not (light.images and light.images[LIGHT].size[0]):
+    if light is None or not (light.images and light.images[LIGHT].size[0]):
         return False
     wanted = piece.receiver.faces
     if not light.is_partial:
-        piece.receiver = piece.receiver._replace(faces=None)
-        return True
+        return light.shape == piece.shape
     # A face without texels has all its corners in one place.
     corners = (light.values[0] @ [1, 1j])[piece.mesh.triangles]
     covered = np.bincount(piece.mesh.faces, (corners[:, 0] != corners[:, 1]) | (corners[:, 0] != corners[:, 2])) > 0
@@ -138,7 +142,7 @@ def _covers(piece: Piece, light: MeshLight | None, is_named: bool) -> bool:
         return False
     faces = covered | wanted if is_named and wanted is not None else covered
     piece.receiver = piece.receiver._replace(faces=faces)
-    return bool(np.array_equal(faces, covered))
+    return light.shape == piece.shape and bool(np.array_equal(faces, covered))
 
 
 def _pages_to_keep(

@@ -40,6 +40,7 @@ class Reading(NamedTuple):
     found: Parts  # holds Blender data, so it is valid only until that changes
     links: LinkSets
     inferred: dict[str, int]
+    by_face: bool
 
 
 def read_scene(context: bpy.types.Context, scope: Scope, settings: Settings, by_face: bool) -> Reading:
@@ -88,7 +89,7 @@ def read_scene(context: bpy.types.Context, scope: Scope, settings: Settings, by_
         "Hulls": found.hulls,
         "Backdrops": sum(not backdrops.isdisjoint(part.materials) for part in found.parts),
     }
-    return Reading(scene, targets, notices, found, links, inferred)
+    return Reading(scene, targets, notices, found, links, inferred, by_face)
 
 
 def metre(scene: bpy.types.Scene) -> float:

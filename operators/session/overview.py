@@ -52,7 +52,7 @@ def overview_of(context: bpy.types.Context) -> Overview:
     held, saved, roles = holders(context.scene), context.scene.lumel, Roles()
     settings = Settings.of(saved, bake_normal_maps=saved.bake_normal_maps and not saved.directional)
     facts = settings_facts(settings)
-    stale = staleness(context.scene, State(context)) if held else Staleness([], [], [], True)
+    stale = staleness(context.scene, State(context)) if held else Staleness([], [], [], True, [])
     differing = {name for name, value in facts.items() for obj in held if record_of(held[obj]).get(name) != value}
     is_estimate = not held or "layout" in differing
     receiving = {
@@ -67,7 +67,7 @@ def overview_of(context: bpy.types.Context) -> Overview:
         stale.causes(),
         [obj.name for obj in unmarked_movers(context.view_layer, roles)],
         baked,
-        {thing.name for thing in stale.gone + stale.come},
+        {thing.name for thing in stale.gone + stale.come} | set(stale.spoiled),
         bool(stale.objects) and (bool(differing) or not stale.is_local),
         any(map(instance_carrier, held.values())),
         receiving <= baked | stale.new_names,

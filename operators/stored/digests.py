@@ -7,8 +7,8 @@ the viewport hides or simplifies does not count. Lumel's own data is left out.
 import hashlib
 import re
 import zlib
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from ...bake_core.scene import Mesh
 from ..blender.arrays import read_array, read_pixels
 from ..blender.files import file_hash
 from ..blender.meshes import attribute_values, positions_and_corners
+from ..blender.node_graph import all_nodes
 from .attributes import our_attributes
 from .images import layer_of
 from .modifier import our_modifiers
@@ -29,7 +30,7 @@ from .roles import Roles, named_lod
 # Properties that only the interface uses, or that are results.
 _SKIPPED = re.compile(
     r"rna_type|(show|open|ui|active|select|hide|bake)(_(?!render$).*|s)?|name|is_active|is_override_data|panels|tag|"
-    r"use_pin_to_last|persistent_uid|frame_current|(child_)?particles|point_cache|animation_data|edit_format"
+    r"use_pin_to_last|persistent_uid|frame_current|(child_)?particles|point_cache|animation_data|edit_format|trail_count"
 )
 _COMMON = [bpy.types.ID, bpy.types.Node]  # whose own properties have no bearing on light
 _DEEPEST = 5
@@ -38,17 +39,18 @@ _OBJECT = (
     "instance_collection", "show_instancer_for_render", "use_instance_vertices_rotation", "use_instance_faces_scale",
     "instance_faces_scale", "data",
 )  # fmt: skip
+_TIMED = "BUILD", "WAVE", "EXPLODE", "CLOTH", "SOFT_BODY", "FLUID", "DYNAMIC_PAINT", "MESH_CACHE", "MESH_SEQUENCE_CACHE"
 _USE_NODES = ("use_nodes",) * (bpy.app.version < (5, 0, 0))
 _CHOSEN = {
     bpy.types.Material: ("diffuse_color", "use_backface_culling", "node_tree", *_USE_NODES),
-    bpy.types.World: ("color", "lightgroup", "node_tree", *_USE_NODES),
+    bpy.types.World: ("color", "lightgroup", "node_tree", "cycles_visibility", *_USE_NODES),
 }
 _WALKED = (
     bpy.types.Light, bpy.types.Curve, bpy.types.MetaBall, bpy.types.Lattice, bpy.types.Texture,
     bpy.types.ParticleSettings,
 )  # fmt: skip
 
-_meshes: dict[int, str] = {}  # by session_uid, until `forget_digests`
+_meshes: dict[int, dict[str, Any]] = {}  # facts by session_uid, until `forget_digests`
 _others: dict[int, str] = {}  # those that depend on no object
 _properties: dict[str, list[tuple[str, Any]]] = {}
 
@@ -88,6 +90,18 @@ def mesh_digest(mesh: bpy.types.Mesh) -> str:
             parts += [name, values]
     rendering = [layer.name for layer in mesh.uv_layers if layer.active_render and layer.name not in ours]
     return digest(*parts, *rendering, attributes.default_color_name * (attributes.default_color_name not in ours))
+
+
+def mesh_fact(mesh: bpy.types.Mesh, name: str, work_out: Callable[[bpy.types.Mesh], Any]) -> Any:
+    """Remembered until the mesh changes."""
+    # Removing an attribute from a script sends no update.
+    facts, name = _meshes.setdefault(mesh.session_uid, {}), f"{name} of {len(mesh.attributes)}"
+    return facts[name] if name in facts else facts.setdefault(name, work_out(mesh))
+
+
+def values_digest(values: Floats | None) -> str:
+    """Of the UVs on a mesh's fronts, as `own_values` gives them."""
+    return "" if values is None else digest(values[0].astype(np.float32))
 
 
 def forget_digests(changed: Iterable[bpy.types.ID] | None = None) -> None:
@@ -145,29 +159,31 @@ class Digests:
     def __init__(self, roles: Roles) -> None:
         self._roles = roles
         self._known: dict[bpy.types.ID, str] = {}
+        self._properties_read = cache(_properties_read)
+        if any(image.is_dirty and not layer_of(image) for image in bpy.data.images):  # painting tells nobody
+            _others.clear()
         self._placed = 0  # counts uses of what may depend on an object
 
     def of(self, data: bpy.types.ID | None) -> str:
         if data is None:
             return ""
-        lasting = _meshes if isinstance(data, bpy.types.Mesh) else _others
-        if data.session_uid in lasting:
-            return lasting[data.session_uid]
+        if isinstance(data, bpy.types.Mesh):
+            return str(mesh_fact(data, "digest", mesh_digest))
+        if data.session_uid in _others:
+            return _others[data.session_uid]
         placed = self._placed
         self._placed += isinstance(data, bpy.types.Object | bpy.types.Collection) or data in self._known
         if data not in self._known:
             self._known[data] = "itself"
             self._known[data] = digest(repr(self._describe(data)))
         if placed == self._placed and not data.is_embedded_data:
-            lasting[data.session_uid] = self._known[data]
+            _others[data.session_uid] = self._known[data]
         return self._known[data]
 
     def _describe(self, data: Any) -> Any:
         match data:
             case bpy.types.Object():
                 return self._object(data)
-            case bpy.types.Mesh():
-                return mesh_digest(data)
             case bpy.types.Image():
                 return _image_digest(data)
             case bpy.types.NodeTree():
@@ -179,9 +195,12 @@ class Digests:
                 ]
                 return members, links, data.instance_offset[:]
             case bpy.types.Key():
-                return [(key.value, key.mute, digest(read_array(key.data, "co", 3))) for key in data.key_blocks]
+                return [
+                    (key.value, key.mute, key.vertex_group, digest(read_array(key.data, "co", 3)))
+                    for key in data.key_blocks
+                ]
         if type(data) in _CHOSEN:
-            return [self._value(getattr(data, name)) for name in _CHOSEN[type(data)]]
+            return [self._value(getattr(data, name, None)) for name in _CHOSEN[type(data)]]
         if isinstance(data, _WALKED):
             return self._struct(data, 0)
         arrays = map(attribute_values, getattr(data, "attributes", ()))
@@ -204,11 +223,14 @@ class Digests:
             described.append(digest(rounded(read_array(obj.pose.bones, "matrix", 16))))
         if obj.instance_type in ("VERTS", "FACES"):
             described.append([self.of(child) for child in obj.children])
-        if obj.type == "MESH" and obj.vertex_groups and any(each.type != "ARMATURE" for each in modifiers):
-            described.append(
-                digest(rounded([(each.group, each.weight) for v in obj.data.vertices for each in v.groups]))
-            )
-        return described
+        if obj.type == "MESH" and obj.vertex_groups and (modifiers or obj.data.shape_keys):
+            described.append(mesh_fact(obj.data, "weights", _weights_digest))
+        if any(map(_is_timed, modifiers)):
+            described.append(bpy.context.scene.frame_current)
+        names = {name for slot in obj.material_slots for name in self._properties_read(slot.material)}
+        return described + [
+            self._value(holder.get(name)) for name in sorted(names) for holder in (obj, obj.data) if holder
+        ]
 
     def _inputs(self, modifier: bpy.types.Modifier) -> Any:
         """Before Blender 5.2, those of a node modifier are custom properties."""
@@ -254,6 +276,23 @@ class Digests:
         if isinstance(value, bpy.types.bpy_struct):
             return self._struct(value, depth) if depth < _DEEPEST and not isinstance(value, bpy.types.Node) else None
         return [self._value(each, depth) for each in (sorted(value) if isinstance(value, set) else value)]
+
+
+def _weights_digest(mesh: bpy.types.Mesh) -> str:
+    return digest(rounded([(each.group, each.weight) for vertex in mesh.vertices for each in vertex.groups]))
+
+
+def _is_timed(modifier: bpy.types.Modifier) -> bool:
+    """Its result depends on the frame."""
+    if modifier.type == "PARTICLE_SYSTEM":
+        return bool(modifier.particle_system.settings.type == "EMITTER")
+    nodes = all_nodes(modifier.node_group) if modifier.type == "NODES" else ()
+    return modifier.type in _TIMED or any(node.bl_idname.endswith(("SceneTime", "SimulationOutput")) for node in nodes)
+
+
+def _properties_read(material: bpy.types.Material | None) -> list[str]:
+    nodes = all_nodes(material and material.node_tree)
+    return [node.attribute_name for node in nodes if node.type == "ATTRIBUTE" and node.attribute_type != "GEOMETRY"]
 
 
 def linked_members(collection: bpy.types.Collection | None) -> Any:

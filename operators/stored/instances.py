@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Floats
+from ...bake_core.numeric.arrays import Floats, Ints
 from ...bake_core.result import LIGHT
 from ...bake_core.scene import Mesh
 from ..blender.meshes import corner_keys, nearest
@@ -19,6 +19,7 @@ from .modifier import carried, carrier_mesh, widened
 from .record import IMAGE, Holder, Layers, images_of, instance_pages, record_of, update_record
 
 OWN = -1  # the key of an object's own mesh
+_MOST_SHADES, _SHADED_CORNERS = 64, 1 << 20  # for the copies of one mesh in a crowd, and in all those shades
 _ROW = "key", "corners", "start", "sides", "page", "shape", "partial", "texels", "area", "order", "keys"
 
 
@@ -108,3 +109,16 @@ def page_areas(holders: Iterable[Holder]) -> dict[bpy.types.Image, Floats]:
             if page:
                 areas[page[LIGHT]] += rows[rows[:, _ROW.index("page")] == number, _ROW.index("texels") :][:, :2].sum(0)
     return dict(areas)
+
+
+def shade_groups(colors: Floats, corners: int) -> list[Ints]:
+    """A crowd's copies of a mesh, in a few groups of like colour: the group whose colours differ most is halved."""
+    groups, seen = list[Ints]([np.arange(len(colors))]), np.sqrt(colors)
+    while len(groups) < min(_MOST_SHADES, _SHADED_CORNERS // corners):
+        spreads = np.array([seen[group].var(0) * len(group) for group in groups])
+        number, channel = divmod(int(spreads.argmax()), 3)
+        upper = seen[groups[number], channel] > seen[groups[number], channel].mean()
+        if upper.all() or not upper.any():
+            break
+        groups[number : number + 1] = groups[number][upper], groups[number][~upper]
+    return groups

@@ -149,3 +149,9 @@ def vertex_light(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Floats | None:
     """(corners, 3) from the object's evaluated mesh, or None."""
     attribute = mesh.attributes.get(color_layer(obj) or "")
     return read_array(attribute.data, "color", 4)[:, :3] if attribute else None
+
+
+def own_values(obj: bpy.types.Object, mesh: bpy.types.Mesh) -> Floats | None:
+    """(1 or 2 sides, corners, 2) atlas coordinates, or (1, corners, 3) vertex light, from its evaluated mesh."""
+    sides = (lightmap_uvs(obj, mesh), back_uvs(obj, mesh)) if images_of(obj) else (vertex_light(obj, mesh),)
+    return None if sides[0] is None else np.stack([each for each in sides if each is not None])

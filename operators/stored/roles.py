@@ -52,9 +52,12 @@ class Roles:
         return float(math.prod(obj.lumel.scale * self._scales.get(obj, 1) for obj in set(objects)))
 
 
-def _is_animated(data: bpy.types.ID | None) -> bool:
-    animation = data and data.animation_data
-    return bool(animation and (animation.action or animation.nla_tracks))
+def is_animated(obj: bpy.types.Object) -> bool:
+    """By keyframes: its own, its rig's, or those of its shape keys."""
+    animations = (
+        data and data.animation_data for data in (obj, obj.find_armature(), getattr(obj.data, "shape_keys", None))
+    )
+    return any(animation and (animation.action or animation.nla_tracks) for animation in animations)
 
 
 def moves(obj: bpy.types.Object | None) -> bool:
@@ -62,8 +65,7 @@ def moves(obj: bpy.types.Object | None) -> bool:
     if obj is None:
         return False
     is_active = obj.rigid_body and obj.rigid_body.type == "ACTIVE"
-    animated = any(map(_is_animated, (obj, obj.find_armature(), getattr(obj.data, "shape_keys", None))))
-    return bool(is_active or animated or moves(obj.parent))
+    return bool(is_active or is_animated(obj) or moves(obj.parent))
 
 
 def is_drawn(obj: bpy.types.Object) -> bool:

@@ -12,6 +12,7 @@ from ...bake_core.result import Colored, Mapped
 from ...bake_core.scene import Mesh
 from ..blender.meshes import corner_keys
 from ..stored.attributes import remove_attributes, store_attributes
+from ..stored.digests import values_digest
 from ..stored.instances import OWN, InstanceLight, MeshLight, instance_record, order_digest
 from ..stored.modifier import DATA_NAME, add_modifier, our_modifiers
 from ..stored.plan import Piece, Storage, Target
@@ -56,6 +57,7 @@ def attachment_of(
     baked = attachment.baked = own[0].baked
     attachment.facts |= {"shape": float(own[0].shape), "partial": own[0].receiver.faces is not None}
     values = [_values(piece) for piece in own]
+    attachment.facts |= {} if target.keeps_own_layer else {"values": values_digest(values[0])}
     layers = {target.layer: np.concatenate([each[0] for each in values])}
     if any(len(each) > 1 for each in values):
         layers[target.back_layer] = np.concatenate([each[-1] for each in values])

@@ -9,7 +9,8 @@ import numpy as np
 from ...bake_core.errors import Notice
 from ...bake_core.result import LIGHT, SHADOWMASK, Page
 from ..blender.arrays import rgba
-from ..materials.node_trees import page_nodes
+from ..blender.node_graph import all_nodes
+from ..materials.node_trees import is_page
 from ..stored.images import IMAGE_NAME, is_ours, layer_of, new_image, rename
 from ..stored.instances import page_areas
 from ..stored.plan import Plan
@@ -94,7 +95,11 @@ def follow_pages(scene: bpy.types.Scene) -> list[Notice]:
             users[material][obj[IMAGE]] = images_of(obj)
     notices, wanted = [], dict[bpy.types.Node, dict[bpy.types.Image, Layers]]()
     for material, pages in users.items():
-        nodes = [node for node in page_nodes(material.node_tree) if is_ours(node.image) and is_local(node.id_data)]
+        nodes = [
+            node
+            for node in all_nodes(material.node_tree)
+            if is_page(node) and is_ours(node.image) and is_local(node.id_data)
+        ]
         for node in nodes:
             wanted[node] = wanted.get(node, {}) | pages
         if any(len(wanted[node]) > 1 for node in nodes):

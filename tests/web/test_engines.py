@@ -63,6 +63,7 @@ def in_browser(folder, script=""):
 
 def albedo_times_lightmap(folder, layer=None):
     bpy.context.scene.world = None
+    addon.module("operators.api").make_real()
     picture.render_baked(folder / "expected.png", SIZE, layer, view="Standard")
     return linear_pixels(folder / "expected.png")
 
@@ -94,6 +95,23 @@ def test_render_is_albedo_times_lightmap(tmp_path, loader, script):
     shot, expected = in_browser(tmp_path, script)[0], albedo_times_lightmap(tmp_path)
     print(f"{loader}: {error(shot, expected):.2%}")
     assert error(shot, expected) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("loader", "settings"),
+    [
+        ("three", {"format": "webp", "compress": True}),
+        ("three", {"format": "rgbm"}),
+        ("three", {"format": "exr"}),
+        ("babylon", {"format": "webp"}),
+    ],
+)
+def test_loaders_need_only_the_chosen_format(tmp_path, loader, settings):
+    prepare_level()
+    bake(size=256)
+    export(tmp_path, loader=loader, **settings)
+    (tmp_path / "lightmap_0.hdr").unlink()
+    assert error(in_browser(tmp_path)[0], albedo_times_lightmap(tmp_path)) < 0.03
 
 
 def test_three_switches_light_groups(tmp_path):

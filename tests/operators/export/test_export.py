@@ -1,59 +1,26 @@
-import json
 import os
-import struct
 
 import bpy
 import numpy as np
 import pytest
 from support import addon, build
 from support.addon import bake
+from support.exports import Glb, export, read_page
 from support.fingerprint import differences, fingerprint
 from support.levels import awkward_level
-from support.measure import Shown, bilinear, error, from_srgb, pixels, read_image
-
-
-def export(folder, **settings):
-    notices = addon.module("operators.api").export(folder, **settings)
-    return json.loads((folder / "lightmaps.json").read_text()), notices
-
-
-def read_page(folder, entry):
-    values = read_image(folder / entry["file"])
-    if entry["encoding"] == "linear":
-        return values
-    return from_srgb(values[..., :3]) * entry["scale"] * (values[..., 3:] ** 2.2 if entry["encoding"] == "rgbm" else 1)
-
-
-class Glb:
-    def __init__(self, path):
-        data = path.read_bytes()
-        [length] = struct.unpack_from("<I", data, 12)
-        self.json, self.binary = json.loads(data[20 : 20 + length]), data[28 + length :]
-
-    def values(self, number):
-        accessor = self.json["accessors"][number]
-        kind, width = (
-            {5126: "f", 5123: "u2", 5121: "u1", 5125: "u4"}[accessor["componentType"]],
-            int(accessor["type"].replace("SCALAR", "1")[-1]),
-        )
-        values = np.frombuffer(
-            self.binary,
-            kind,
-            accessor["count"] * width,
-            self.json["bufferViews"][accessor["bufferView"]].get("byteOffset", 0),
-        )
-        return (
-            values.reshape(-1, width) / np.iinfo(kind).max if accessor.get("normalized") else values.reshape(-1, width)
-        )
-
-    def primitives(self, name):
-        [node] = [node for node in self.json["nodes"] if node["name"] == name]
-        return self.json["meshes"][node["mesh"]]["primitives"]
+from support.measure import Shown, bilinear, error, pixels
 
 
 @pytest.mark.parametrize(
     ("form", "tolerance", "dtype"),
-    [("hdr", 0.01, "f"), ("exr", 0.001, "f2"), ("exr_full", 0, "f"), ("png", 0.01, float), ("rgbm", 0.01, float)],
+    [
+        ("hdr", 0.01, "f"),
+        ("exr", 0.001, "f2"),
+        ("exr_full", 0, "f"),
+        ("png", 0.01, float),
+        ("rgbm", 0.01, float),
+        ("webp", 0.012, float),
+    ],
 )
 def test_each_format_reads_back_with_values_above_one(tmp_path, form, tolerance, dtype):
     floor = build.plane()
@@ -89,7 +56,9 @@ def test_gltf_binds_each_object_to_its_own_light(tmp_path, settings):
     assert (len(manifest["pages"]) > 1) == ("density" in settings)
     assert all(name.replace("_", "").replace(".", "").replace("-", "").isalnum() for name in manifest["files"])
 
-    addon.module("operators.api").make_real()  # which gives each instance a name to find it by
+    [drum] = addon.module("operators.api").make_real()  # which gives the instance a name to find it by
+    assert drum.name == "Drum.001"
+    bpy.data.objects["Drum"].name, drum.name = "Source", "Drum"
     model, shown = Glb(tmp_path / "scene.glb"), Shown()
     assert sorted(entry["name"] for entry in manifest["objects"]) == sorted(holder.name for holder in shown.holders)
     assert sum("mesh" in node for node in model.json["nodes"]) == len(shown.holders)
@@ -175,17 +144,21 @@ def test_faces_with_two_sides_are_written_twice_and_culled(tmp_path, mirror):
     manifest, _ = export(tmp_path)
     assert differences(before, fingerprint()) == {}
     glb, page = Glb(tmp_path / "scene.glb"), read_page(tmp_path, manifest["pages"][0]["layers"]["light"])
-    [canopy], [floor] = glb.primitives("Canopy"), glb.primitives("Floor")
-    assert [glb.json["materials"][each["material"]].get("doubleSided", False) for each in (canopy, floor)] == [
-        False,
+    (top, bottom), [floor] = glb.primitives("Canopy"), glb.primitives("Floor")
+    assert [glb.json["materials"][each["material"]].get("doubleSided") for each in (top, bottom, floor)] == [
+        None,
+        None,
         True,
     ]
-    assert "TEXCOORD_2" not in canopy["attributes"]
-    triangles = glb.values(canopy["indices"]).reshape(-1, 3)
-    positions, normals, uvs = (
-        glb.values(canopy["attributes"][name])[triangles] for name in ("POSITION", "NORMAL", "TEXCOORD_1")
-    )
-    is_top = np.cross(*(positions[:, 1:] - positions[:, :1]).swapaxes(0, 1))[:, 1] > 0
-    assert is_top.sum() == 2 and len(is_top) == 4 and ((normals[:, 0, 1] > 0) == is_top).all()
-    light = bilinear(page, uvs.mean(1))[:, 0]
-    assert light[is_top] == pytest.approx(1, rel=0.02) and (light[~is_top] < 0.4).all()
+    assert top["attributes"]["POSITION"] == bottom["attributes"]["POSITION"] and "TEXCOORD_2" not in top["attributes"]
+    for primitive, up, (least, most) in ((top, 1, (0.98, 1.02)), (bottom, -1, (0, 0.4))):
+        triangles = glb.values(primitive["indices"]).reshape(-1, 3)
+        positions, normals, uvs = (
+            glb.values(primitive["attributes"][name])[triangles] for name in ("POSITION", "NORMAL", "TEXCOORD_1")
+        )
+        assert (
+            len(triangles) == 2
+            and (np.cross(*(positions[:, 1:] - positions[:, :1]).swapaxes(0, 1))[:, 1] * up > 0).all()
+        )
+        light = bilinear(page, uvs.mean(1))[:, 0]
+        assert (normals[..., 1] * up > 0).all() and ((least <= light) & (light <= most)).all()

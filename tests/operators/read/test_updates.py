@@ -213,3 +213,30 @@ def test_rigid_body_is_baked_where_it_has_fallen(yard):
         bpy.context.scene.frame_set(frame)
     bake(size=256, bounces=0)
     assert light_at((2, 7, 0))[0, 0] > 0.85 and light_at((2, 3, 0))[0, 0] < 0.25 and stale() == []
+
+
+def test_lightmap_uvs_that_were_edited_by_hand_are_not_kept(yard):
+    floor, crate, _ = yard
+    press()
+    before = Shown(floor).light(grid(9))
+    crate.data.uv_layers["Lightmap"].uv.foreach_set("vector", np.random.default_rng(0).random(48).astype("f"))
+    crate.data.update()
+    assert stale() == ["Crate"]
+    press()
+    assert stale() == [] and Shown(floor).light(grid(9)) == pytest.approx(before, abs=0.01)
+    assert light_at((2, 2, 1))[0, 0] == pytest.approx(0.907, abs=0.03)
+
+
+def test_object_that_was_baked_whole_stays_whole_after_an_edit_in_edit_mode(yard):
+    crate = yard[1]
+    press()
+    build.select(crate)
+    bpy.ops.object.mode_set(mode="EDIT")
+    shape = bmesh.from_edit_mesh(crate.data)
+    side = max(shape.faces, key=lambda face: face.calc_center_median().x)
+    for face in sorted(shape.faces, key=lambda face: face == side):
+        face.select_set(face == side)
+    bmesh.ops.translate(shape, verts=side.verts, vec=(0.1, 0, 0))
+    press(crate)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    assert light_at((2, 2, 1))[0, 0] == pytest.approx(0.907, abs=0.03)

@@ -1,6 +1,7 @@
 """Any edit that changes the light shows as stale, and nothing else does."""
 
 import bpy
+import pytest
 from support import addon, build
 from support.addon import bake, stale
 from support.busy import busy_scene
@@ -30,6 +31,10 @@ EDITS = [
     ("", lambda: setattr(bpy.context.scene.world.node_tree.nodes[-1].inputs[1], "default_value", 2)),
     ("", lambda: setattr(bpy.context.scene, "world", None)),
     ("Lone", lambda: setattr(shader_of("Lone").inputs[0], "default_value", (1, 0, 0, 1))),
+    ("", lambda: setattr(bpy.context.scene.world.cycles_visibility, "diffuse", False)),
+    ("", lambda: setattr(bpy.context.scene.render, "use_simplify", True)),
+    ("Lone", lambda: named("Lone").data.uv_layers.remove(named("Lone").data.uv_layers["Lightmap"])),
+    ("Bevelled", lambda: named("Bevelled").modifiers.remove(named("Bevelled").modifiers["Lumel"])),
     ("Lone", lambda: setattr(named("Lone").data.vertices[0], "co", (0, 0, 3))),
     ("Lone", lambda: setattr(named("Lone"), "hide_render", True)),
     ("Lone", lambda: setattr(named("Lone"), "visible_shadow", False)),
@@ -99,3 +104,36 @@ def test_playing_the_timeline_hashes_no_mesh_again(monkeypatch):
         bpy.context.scene.frame_set(frame)
         assert stale() == ["Door"]
     assert hashed == []
+
+
+@pytest.mark.parametrize(("kind", "depends"), [("BUILD", True), ("PARTICLE_SYSTEM", True), ("BEVEL", False)])
+def test_the_frame_counts_where_a_modifier_reads_it(kind, depends, tmp_path):
+    build.sun()
+    build.plane(cuts=10).modifiers.new(kind, kind)
+    bpy.context.scene.frame_set(50)
+    bake(size=32)
+    build.reopen(tmp_path / "baked.blend")
+    assert stale() == []
+    bpy.context.scene.frame_set(70)
+    assert stale() == ["Floor"] * depends
+
+
+def test_a_property_counts_if_a_material_reads_it():
+    def tint(tree):
+        return build.node(tree, "Attribute", attribute_name="tint", attribute_type="OBJECT").outputs[0]
+
+    build.sun()
+    floor = build.plane(material=build.principled(Base_Color=tint))
+    bake(size=32)
+    floor["health"] = 3
+    assert stale() == []
+    floor["tint"] = 0.5
+    assert stale() == ["Floor"]
+
+
+def test_a_deleted_page_shows():
+    build.sun()
+    floor = build.plane()
+    bake(size=32)
+    bpy.data.images.remove(floor["lightmap_image"])
+    assert stale() == ["Floor"]

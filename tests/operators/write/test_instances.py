@@ -1,14 +1,12 @@
 """Instances get light without any object being added or hidden."""
 
-import json
-import struct
-
 import bpy
 import numpy as np
 import pytest
 from support import addon, build
 from support.addon import bake, stale
 from support.busy import TOPS, busy_scene
+from support.exports import Glb, export
 from support.measure import Shown, light_at
 
 
@@ -18,9 +16,8 @@ def outliner():
 
 
 def exported(folder):
-    addon.module("operators.api").export(folder)
-    raw = (folder / "scene.glb").read_bytes()
-    return json.loads(raw[20 : 20 + struct.unpack("<I", raw[12:16])[0]])
+    export(folder)
+    return Glb(folder / "scene.glb").json
 
 
 def meadow(cuts):
@@ -65,7 +62,7 @@ def test_ground_and_what_is_scattered_on_it_are_lit(cuts, tmp_path):
     cubes = [
         gltf["nodes"][number]
         for node in gltf["nodes"]
-        if node["name"] == "Ground"
+        if node.get("name") == "Ground"
         for number in node.get("children", ())
     ]
     assert len(cubes) == (cuts + 1) ** 2 and outliner() == before
@@ -106,6 +103,8 @@ def test_make_real_gives_ordinary_objects_with_the_same_light(tmp_path):
     assert sorted(obj.type for obj in made) == ["LIGHT"] + ["MESH"] * 5
     assert all("Lightmap" in obj.data.uv_layers and "lightmap_image" in obj for obj in made if obj.type == "MESH")
     assert len(Shown().corners) == triangles and light_at(TOPS) == pytest.approx(light) and stale() == []
+    made[-1].location.x += 0.1
+    assert addon.overview().changed == {made[-1].name}
     bpy.ops.lumel.clear()
     assert len(Shown().corners) == triangles
 

@@ -1,19 +1,23 @@
 // Loads a Lumel export into three.js. Add no ambient or environment light to baked surfaces: the bake has it.
 import * as THREE from 'three';
+import { MeshoptDecoder } from 'three/addons/libs/meshopt_decoder.module.js';
 import { EXRLoader } from 'three/addons/loaders/EXRLoader.js';
 import { GLTFLoader } from 'three/addons/loaders/GLTFLoader.js';
 import { HDRLoader } from 'three/addons/loaders/HDRLoader.js';
+import { decodePage, isEncoded } from './lumel-pages.js';
 
 const GROUP = 'group ';
 const SLOPES = ['sh_x', 'sh_y', 'sh_z'];
+
+const toHalf = (value) => THREE.DataUtils.toHalfFloat(Math.min(value, 65504));
 
 /** Returns { scene, gltf, manifest, groups, setGroups(weights), probeAt(position, lightProbe) }. */
 export async function loadLumel(folder = './') {
   const manifest = await (await fetch(folder + 'lightmaps.json')).json();
   if (manifest.version !== 1) throw new Error(`This loader cannot read version ${manifest.version} of lightmaps.json`);
   const [gltf, ...pages] = await Promise.all([
-    new GLTFLoader().loadAsync(folder + manifest.model),
-    ...manifest.pages.map((page) => loadPage(folder, page.layers)),
+    new GLTFLoader().setMeshoptDecoder(MeshoptDecoder).loadAsync(folder + manifest.model),
+    ...manifest.pages.map((page) => loadPage(folder, page)),
   ]);
   const materials = new Set();
   gltf.scene.traverse((object) => object.material?.userData.lumel && materials.add(object.material));
@@ -32,16 +36,24 @@ export async function loadLumel(folder = './') {
   };
 }
 
-async function loadPage(folder, layers) {
-  const load = async (loader, file, flipY) =>
-    Object.assign(await loader.loadAsync(folder + file), { flipY, channel: 1, needsUpdate: true });
-  const page = { light: await load(new HDRLoader(), layers.light.hdr, false), groups: new Map() };
+async function loadPage(folder, { size, layers }) {
+  const page = { light: await loadLayer(folder, layers.light, size), groups: new Map() };
   for (const name of Object.keys(layers).filter((name) => name.startsWith(GROUP))) {
-    const texture = await load(new HDRLoader().setDataType(THREE.FloatType), layers[name].hdr, false);
-    page.groups.set(name.slice(GROUP.length), texture.image.data);
+    const halves = (await loadLayer(folder, layers[name], size)).image.data;
+    page.groups.set(name.slice(GROUP.length), Float32Array.from(halves, THREE.DataUtils.fromHalfFloat));
   }
-  if (layers.sh_x) page.slopes = await Promise.all(SLOPES.map((name) => load(new EXRLoader(), layers[name].file, true)));
+  if (layers.sh_x) page.slopes = await Promise.all(SLOPES.map((name) => loadLayer(folder, layers[name], size)));
   return page;
+}
+
+/** As half floats. */
+async function loadLayer(folder, entry, size) {
+  const isExr = entry.file.endsWith('.exr');
+  const texture = isEncoded(entry)
+    ? new THREE.DataTexture(Uint16Array.from(await decodePage(folder, entry), toHalf), size, size, THREE.RGBAFormat, THREE.HalfFloatType)
+    : await new (isExr ? EXRLoader : HDRLoader)().loadAsync(folder + entry.file);
+  const filter = THREE.LinearFilter;
+  return Object.assign(texture, { flipY: isExr, channel: 1, minFilter: filter, magFilter: filter, needsUpdate: true });
 }
 
 function applyPage(material, page) {
@@ -72,7 +84,7 @@ function mixGroups(page, weights) {
     const weight = Object.hasOwn(weights, name) ? weights[name] : 1;
     for (let i = 0; i < sum.length; i++) sum[i] += weight * layer[i];
   }
-  for (let i = 0; i < sum.length; i++) pixels[i] = THREE.DataUtils.toHalfFloat(Math.min(sum[i], 65504));
+  for (let i = 0; i < sum.length; i++) pixels[i] = toHalf(sum[i]);
   page.light.needsUpdate = true;
 }
 

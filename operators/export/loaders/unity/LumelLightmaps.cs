@@ -1,5 +1,6 @@
 // Add to the root of the imported scene.glb. Assign lightmaps.json, and each page's image in order.
 // Import the images with Texture Type: Lightmap, and the model with Generate Lightmap UVs off.
+// For a player build, set Graphics > Lightmap Modes to Custom, or the lightmap shaders are stripped.
 using System;
 using System.Linq;
 using UnityEngine;
@@ -20,6 +21,8 @@ public class LumelLightmaps : MonoBehaviour
         foreach (var page in pages.Where(page => lightmaps.All(data => data.lightmapColor != page)))
             lightmaps.Add(new LightmapData { lightmapColor = page });
         LightmapSettings.lightmaps = lightmaps.ToArray();
+        if (lightmaps.Any(data => data.lightmapDir == null))
+            LightmapSettings.lightmapsMode = LightmapsMode.NonDirectional;
 
         var renderers = GetComponentsInChildren<Renderer>(true).ToLookup(renderer => renderer.name);
         foreach (var entry in JsonUtility.FromJson<Manifest>(manifest.text).objects.Where(entry => entry.vertex_scale == 0))

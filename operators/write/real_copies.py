@@ -1,4 +1,4 @@
-"""Real objects for what an owner instances, each with its own light: for Make Real, and for an export."""
+"""Real objects for what an owner instances, each with its own light."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -11,26 +11,22 @@ from ...bake_core.numeric.arrays import Floats
 from ...bake_core.settings import ObjectSettings
 from ..blender.meshes import read_mesh
 from ..blender.rendered import InstanceKeys, Placer, has_faces, is_own_mesh, materials_of, owner_of, with_rendered
-from .attributes import free_name, remove_attributes, store_attributes
-from .instances import MeshLight, instance_light
-from .record import (
+from ..stored.attributes import free_name, remove_attributes, store_attributes
+from ..stored.instances import MeshLight, instance_light, shade_groups
+from ..stored.record import (
     BACK_LAYER,
     COLOR_LAYER,
     UV_LAYER,
     UV_NAME,
-    back_uvs,
     color_layer,
     holder_of,
     images_of,
-    lightmap_uvs,
+    own_values,
     record_of,
     set_images,
     set_record,
     update_record,
-    vertex_light,
 )
-
-_MOST_SHADES, _SHADED_CORNERS = 64, 1 << 20  # for the copies of one mesh in a crowd, and in all those shades
 
 
 class RealCopy(NamedTuple):
@@ -39,8 +35,8 @@ class RealCopy(NamedTuple):
     matrices: list[Floats]  # in the world: its own, and in a crowd those of others that are lit alike
 
 
-def real_copies(context: bpy.types.Context, owners: Iterable[bpy.types.Object], whole: bool) -> list[RealCopy]:
-    """Of the meshes that they render. Their own meshes and the lamps that they instance are included if `whole`."""
+def real_copies(context: bpy.types.Context, owners: Iterable[bpy.types.Object]) -> list[RealCopy]:
+    """Of the meshes and the lamps that they render."""
     held = {owner: holder_of(context.scene, owner) for owner in owners}
     lights = {owner: instance_light(holder) for owner, holder in held.items()}
     has_own = {owner for owner, holder in held.items() if images_of(holder) or color_layer(holder)}
@@ -51,7 +47,7 @@ def real_copies(context: bpy.types.Context, owners: Iterable[bpy.types.Object], 
         keys = InstanceKeys()
         for item in (item for item in items if owner_of(item) in held):
             owner, obj = owner_of(item), item.object
-            if obj.type == "LIGHT" and whole:
+            if obj.type == "LIGHT":
                 copies.append(RealCopy(_like(obj.original, obj.original.data), owner, [placement(item)]))
             if not has_faces(item):
                 continue
@@ -62,7 +58,7 @@ def real_copies(context: bpy.types.Context, owners: Iterable[bpy.types.Object], 
                     crowds[kind] = RealCopy(_mesh_copy(item), owner, []), []
                 crowds[kind][0].matrices.append(placement(item))
                 crowds[kind][1].append(light.crowd[key])
-            elif whole or not (is_own_mesh(item) and owner in has_own):
+            else:
                 made = _mesh_copy(item)
                 if is_own_mesh(item) and owner in has_own:
                     _hold(made, _own_light(owner, obj.data))
@@ -84,6 +80,9 @@ def _like(source: bpy.types.Object, data: bpy.types.ID) -> bpy.types.Object:
         setattr(obj, name, getattr(source, name))
     for name, _, _ in ObjectSettings.declared():
         setattr(obj.lumel, name, getattr(source.lumel, name))
+    for name, value in source.items():
+        if not name.startswith(("lumel", "lightmap_")):
+            obj[name] = value
     return obj
 
 
@@ -96,14 +95,9 @@ def _mesh_copy(item: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
 
 
 def _own_light(owner: bpy.types.Object, mesh: bpy.types.Mesh) -> MeshLight | None:
-    sides = [
-        each
-        for each in (lightmap_uvs(owner, mesh), back_uvs(owner, mesh), vertex_light(owner, mesh))
-        if each is not None
-    ]
-    record = record_of(owner)
+    values, record = own_values(owner, mesh), record_of(owner)
     facts = int(record.get("shape", 0)), bool(record.get("partial")), tuple(record.get("areas", (0, 0)))
-    return MeshLight(np.stack(sides), images_of(owner), *facts) if sides else None
+    return None if values is None else MeshLight(values, images_of(owner), *facts)
 
 
 def _hold(obj: bpy.types.Object, light: MeshLight | None) -> None:
@@ -122,15 +116,9 @@ def _hold(obj: bpy.types.Object, light: MeshLight | None) -> None:
 
 
 def _shaded(crowd: RealCopy, colors: Floats) -> list[RealCopy]:
-    """A copy of the mesh for each of a few shades, found by halving the group whose colours differ most."""
-    corners, groups, seen = len(crowd.obj.data.loops), [np.arange(len(colors))], np.sqrt(colors)
-    while len(groups) < min(_MOST_SHADES, _SHADED_CORNERS // corners):
-        spreads = np.array([seen[group].var(0) * len(group) for group in groups])
-        number, channel = divmod(int(spreads.argmax()), 3)
-        upper = seen[groups[number], channel] > seen[groups[number], channel].mean()
-        if upper.all() or not upper.any():
-            break
-        groups[number : number + 1] = groups[number][upper], groups[number][~upper]
+    """A copy of the mesh for each of a few shades."""
+    corners = len(crowd.obj.data.loops)
+    groups = shade_groups(colors, corners)
     objects = [crowd.obj, *(_like(crowd.obj, crowd.obj.data.copy()) for _ in groups[1:])]
     for obj, group in zip(objects, groups, strict=True):
         _hold(obj, MeshLight(np.tile(colors[group].mean(0), (1, corners, 1)), {}, 0, False, (0, 0)))
