@@ -17,8 +17,9 @@ from .numeric.arrays import Bools, Floats, Ints, Records
 from .post.dilate import BURIED, EMPTY, LIT, NO_CHART, UNBURYING_ROUNDS, UNTOUCHED, dilate
 from .post.seams import Seams, close_seams
 from .result import Frame
-from .scene import is_patching
+from .scene import LUMINANCE, is_patching
 from .texels.coverage import some_texels
+from .texels.joints import light_joints
 from .texels.layers import LitTile
 from .texels.outlines import find_seams
 from .texels.tile import texel_centres
@@ -55,6 +56,7 @@ class PageLighting:
         atlas, width = level.atlas, level.solution.width + bool(level.influence)
         check_memory(len(atlas.areas), atlas.count, width)
         self._baked = Baked(np.zeros((atlas.count, width), np.float32), *np.zeros((3, atlas.count), np.bool_))
+        self._brightest = np.full(len(atlas.texel), np.nan)  # of each chart that is lit
         self._showing, self._shown_at, self._shown_page = threading.Lock(), time.monotonic(), -1
 
     def bake(self, share: float, notices: list[Notice]) -> Baked:
@@ -68,6 +70,8 @@ class PageLighting:
             if level.influence:  # elsewhere the earlier light has them closed
                 seams = Seams(*(field[values[seams.texels, -1].all(1)] for field in seams))
             close_seams(pool, seams, values[:, : level.solution.width], level.solution.light_channels)
+            if not level.scene.receivers[0].by_vertex:
+                light_joints(pool, level.tracer, level.samples, atlas, values, self._brightest)
         return self._baked
 
     def _bake_page(self, page: int, share: float, notices: list[Notice]) -> None:
@@ -75,6 +79,8 @@ class PageLighting:
         atlas, pool, width = level.atlas, level.pool, level.solution.width
         image, patches = atlas.view(baked.values, page), is_patching(level.scene)
         age, near_walls = np.full(image.shape[:2], EMPTY, np.uint8), np.zeros(image.shape[:2], np.bool_)
+
+        peaks: list[tuple[Ints, Floats]] = []
 
         def listed(tile: Ints) -> Records:
             if level.influence is None:
@@ -89,12 +95,16 @@ class PageLighting:
         def keep(texels: Records, lit: LitTile) -> None:
             at = texels["y"], texels["x"]
             image[*at, :width], age[at], near_walls[at] = lit.values, np.where(lit.buried, BURIED, LIT), lit.near_walls
+            starts = np.flatnonzero(np.diff(texels["chart"], prepend=-1))
+            peaks.append((texels["chart"][starts], np.maximum.reduceat(lit.values[:, :3] @ LUMINANCE, starts)))
             self._show_page(page, image, age)
 
         with pool.stage("Lighting texels", 0.9 * share):
             coverage = level.cover(page, level.influence.reached if level.influence and patches else None)
             self._run_tiles(level, [partial(listed, tile) for tile in coverage.tiles], keep)
         with pool.stage("Finishing", 0.1 * share):
+            for charts, brightest in peaks:
+                np.fmax.at(self._brightest, charts, brightest)
             owned = coverage.owner != NO_CHART
             atlas.view(baked.buried, page)[:], atlas.view(baked.owned, page)[:] = age == BURIED, owned
             if level.settings.directional:

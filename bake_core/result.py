@@ -57,6 +57,12 @@ class Probes(NamedTuple):
     valid: Bools  # (z, y, x); False for one inside a wall, which has its neighbours' light
 
 
+class Reflections(NamedTuple):
+    centres: Floats  # (probes, 3)
+    boxes: Floats  # (probes, low and high corner, 3) that what each sees is projected onto
+    pictures: Floats  # (probes, rows, 3 * rows, 3): see `outputs.reflections.prefiltered`
+
+
 class Frame(NamedTuple):
     """A page's light so far."""
 

@@ -155,6 +155,16 @@ class Scene(NamedTuple):
     unit: float = 1.0  # a metre, in the scene's units
 
 
+class Shine(NamedTuple):
+    """What reflection probes are made from: a scene, and the light that it has."""
+
+    scene: Scene
+    pages: list[Floats]  # each (side, side, 3)
+    uvs: dict[int, tuple[int, Floats]]  # by instance: its page, and its (1 or 2 sides, corners, 2) place there
+    centres: Floats  # (probes, 3) those that the artist placed; none to have them placed
+    boxes: Floats  # (probes, 2, 3), NaN where it is to be measured
+
+
 def transform(matrix: Floats, positions: Floats) -> Floats:
     """Apply a 4x4 matrix in float64."""
     return positions @ matrix[:3, :3].T + matrix[:3, 3]

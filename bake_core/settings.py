@@ -217,6 +217,9 @@ class ExportSettings(Declared):
         0.0, "Exposure Scale", "The light that white stands for in an sRGB PNG. 0 chooses it from the bake", 0, 100_000
     )
     flatten: bool = setting(False, "Flattened glTF", "Also write a glTF with texture × light in one unlit texture")
+    reflections: bool = setting(
+        True, "Reflection Probes", "Bake what metal, glass and gloss reflect, from the lightmaps"
+    )
     compress: bool = setting(False, "Compress Meshes", "Pack them with meshoptimizer, for the web. Needs Blender 5.2")
     loader: str = setting(
         "none", "Loader", "Also write code that puts the lightmaps on the model in an engine",

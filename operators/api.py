@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from .blender.object_mode import object_mode
 from .export.export import export as write_export
 from .read.scope import Wish
 from .session.job import Job, Summary, new_worker
+from .session.surroundings import read_surroundings
 from .session.worker_handle import Worker
 from .stored.migration import migrate
 from .stored.record import forget
@@ -65,8 +67,14 @@ def make_real(objects: Iterable[bpy.types.Object] | None = None) -> list[bpy.typ
         return replace_instances(context, migrate(context, None if objects is None else list(objects))[0])
 
 
-def export(folder: str | PathLike[str], **settings: Any) -> list[Notice]:
+def export(folder: str | PathLike[str], *, worker: Worker | None = None, **settings: Any) -> list[Notice]:
     """Write the current scene and its light for a game engine. Returns warnings."""
-    return write_export(
-        bpy.context, Path(folder).absolute(), ExportSettings.of(bpy.context.scene.lumel_export, **settings)
-    )
+    context = bpy.context
+    chosen = ExportSettings.of(context.scene.lumel_export, **settings)
+    with nullcontext(worker) if worker or not chosen.reflections else new_worker() as running:
+        return write_export(
+            context,
+            Path(folder).absolute(),
+            chosen,
+            partial(read_surroundings, context, running if chosen.reflections else None),
+        )

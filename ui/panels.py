@@ -227,6 +227,7 @@ class LUMEL_PT_export(_SubPanel, bpy.types.Panel):
         if settings.format == "png":
             column.prop(settings, "exposure_scale")
         column.prop(settings, "loader")
+        column.prop(settings, "reflections")
         column.prop(settings, "flatten")
         column.prop(settings, "compress")
         self.layout.operator("lumel.export", text="Export...", icon="EXPORT")

@@ -93,7 +93,10 @@ def baked_items(context: bpy.types.Context) -> Iterator[Item]:
         forget_all_meshes()
     probes, roles, owners = probes_of(scene), Roles(), {}
     for obj in (obj for obj in context.visible_objects if obj.mode == "OBJECT"):
-        holder, is_dynamic = holder_of(scene, obj), probes and roles.of(obj) == "dynamic"
+        holder, is_dynamic = (
+            holder_of(scene, obj),
+            probes and roles.of(obj) in ("cast", "dynamic") and not holder_of(scene, obj),
+        )
         if instance_carrier(holder) and not is_dynamic:
             owners[obj] = holder
         if is_dynamic or (holder is obj and (images_of(obj) or color_layer(obj))):

@@ -4,7 +4,7 @@ from functools import cache
 
 import gpu
 
-from .view_transform import LOWEST_STOP, STEPS, STOPS
+from ..operators.blender.view_table import LOWEST_STOP, STEPS, STOPS
 
 # Bits of its `features`.
 LIGHTMAP, TEXTURE, CHECKER, NORMAL_MAP, NEAREST, MIRRORED, PROBE, VIEW, ARRIVING = (1 << bit for bit in range(9))

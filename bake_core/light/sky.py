@@ -38,12 +38,16 @@ def _solid_angles(rows: Ints, grid: int) -> Floats:
     return (np.cos(rows * np.pi / grid) - np.cos((rows + 1) * np.pi / grid)) * np.pi / grid
 
 
-def split_sky(look: Callable[[Window, int], Floats], grid: int) -> Sky:
+def whole_sky(look: Callable[[Window, int], Floats], grid: int) -> Floats:
     """`look` returns (cells, side, side, 3) pixels of radiance for the cells of a window."""
     side = grid // _WINDOW_ROWS
     window_rows, window_columns = np.indices((_WINDOW_ROWS, 2 * _WINDOW_ROWS)).reshape(2, -1)
     cells = look(Window(window_rows, window_columns, _WINDOW_ROWS), side)
-    radiance = cells.reshape(_WINDOW_ROWS, -1, side, side, 3).swapaxes(1, 2).reshape(grid, 2 * grid, 3)
+    return cells.reshape(_WINDOW_ROWS, -1, side, side, 3).swapaxes(1, 2).reshape(grid, 2 * grid, 3)
+
+
+def split_sky(look: Callable[[Window, int], Floats], grid: int) -> Sky:
+    radiance = whole_sky(look, grid)
     brightness, weights = radiance @ LUMINANCE, _solid_angles(np.arange(grid), grid) / (4 * np.pi)
     cap = np.inf
     for _ in range(3):

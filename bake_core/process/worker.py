@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BakeError
+from ..scene import Shine
 from .farm import light_tiles_on
 from .mailbox import Mailbox
 from .messages import BakeRequest, Progress
@@ -87,6 +88,10 @@ def _answer(request: Any, embree_path: str, inbox: Mailbox, outbox: Mailbox, doo
         return bake(
             request.scene, request.settings, embree_path, report, run_tiles, outbox.send if request.is_watched else None
         )
+    if isinstance(request, Shine):
+        from ..outputs.reflections import bake_reflections
+
+        return bake_reflections(request, embree_path)
     from .live import run_live
 
     return run_live(request, embree_path, inbox, outbox, doorbell)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..numeric.arrays import Floats, Records
-from ..numeric.jit import kernel
+from ..numeric.arrays import Floats, Ints, Records
+from ..numeric.jit import kernel, wide_int
 from ..numeric.sampling import Samples, cosine_direction
 from ..numeric.vectors import load, store
+from .materials import Materials, pixel_at
 from .queries import closest_hit, first_surface
 from .rays import FAR, POINT, hit_position, store_flat_point
 from .tracer import SURFACES, WALLS, Tracer
@@ -17,6 +18,7 @@ HIT = np.dtype(
         ("instance", np.int32),  # -1 for a miss
         ("triangle", np.int32),
         ("distance", np.float32),
+        ("weights", np.float32, 3),  # of the triangle's corners
         ("is_back", np.bool_),
         ("point", POINT),  # on the side that was hit
     ],
@@ -42,6 +44,7 @@ def _cast_rays(tracer: Tracer, origins: Floats, directions: Floats, mask: int, r
             hit = closest_hit(tracer, origin, direction, reach, mask)
         row.instance, row.triangle, row.distance, row.is_back = hit.instance, hit.triangle, hit.distance, hit.is_back
         if hit.instance >= 0:
+            store(row.weights, (1.0 - hit.u - hit.v, np.float64(hit.u), np.float64(hit.v)))
             store_flat_point(row.point, hit_position(tracer.margins, origin, direction, hit), hit.normal, hit.instance)
 
 
@@ -68,3 +71,18 @@ def see_through_share(tracer: Tracer, samples: Samples, points: Records) -> floa
         cast_rays(tracer, points["origin"], directions, mask)["distance"] for mask in (SURFACES | WALLS, WALLS)
     )
     return float((first < wall).mean())
+
+
+def colors_hit(tracer: Tracer, hits: Records) -> Floats:
+    """(hits, COLORS, 3), for HITs that are no misses."""
+    pixels = np.empty(len(hits), np.int64)
+    _pixels_hit(tracer.materials, hits, pixels)
+    return tracer.materials.pixels[pixels]
+
+
+@kernel
+def _pixels_hit(materials: Materials, hits: Records, pixels: Ints) -> None:
+    for index in range(len(hits)):
+        hit = hits[index]
+        u, v = np.float64(hit.weights[1]), np.float64(hit.weights[2])
+        pixels[index] = pixel_at(materials, wide_int(hit.instance), wide_int(hit.triangle), u, v)

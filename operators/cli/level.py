@@ -37,7 +37,9 @@ def bake_level(level: Level, worker: Worker, scheduler: str, progress: Callable[
             _chosen(level, scene), scheduler=scheduler, worker=worker, progress=progress, **level.settings
         )
         baked = time.perf_counter()
-        notices = summary.notices + (api.export(level.export, **level.export_settings) if level.export else [])
+        notices = summary.notices + (
+            api.export(level.export, worker=worker, **level.export_settings) if level.export else []
+        )
     exported = time.perf_counter()
 
     written = exported_files(level.export) if level.export else set()

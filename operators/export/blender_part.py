@@ -15,7 +15,7 @@ from ..blender.node_graph import all_nodes, inputs_of, set_inputs
 from ..blender.scratch import NAME, SQUARE, Scratch
 from ..stored.modifier import our_modifiers
 from ..stored.roles import is_animated
-from .contents import Shape, extras_of, is_exported, read_shape
+from .contents import SharedMesh, extras_of, is_exported, read_shape
 from .glb import Glb, Json
 
 _CORNER = "_LUMEL_CORNER"
@@ -26,7 +26,7 @@ class BlenderPart(NamedTuple):
     glb: Glb
     nodes: dict[bpy.types.Object, int]
     spare_nodes: list[int]  # which only brought the materials along
-    shapes: dict[bpy.types.Object, Shape]  # of the meshes that deform, at rest
+    shapes: dict[bpy.types.Object, SharedMesh]  # of the meshes that deform, at rest
     materials: dict[bpy.types.Material, tuple[Json, list[str]]]  # each with the UV map for each of its `texCoord`s
 
 
@@ -127,7 +127,7 @@ def _at_rest(context: bpy.types.Context, copy: bpy.types.Object) -> bpy.types.Me
     return mesh
 
 
-def _deformed(glb: Glb, exported: Json, mesh: bpy.types.Mesh, obj: bpy.types.Object) -> Shape:
+def _deformed(glb: Glb, exported: Json, mesh: bpy.types.Mesh, obj: bpy.types.Object) -> SharedMesh:
     [primitive], shape = exported["primitives"], read_shape(mesh, obj.data.name)
     vertex = np.zeros(len(mesh.loops), np.int64)
     corners = glb.array(primitive["attributes"][_CORNER])[:, 0].astype(np.int64)

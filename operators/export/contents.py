@@ -25,7 +25,7 @@ _NOT_THE_ARTISTS = "lumel", "lightmap_", "cycles", "_RNA_UI"
 
 
 @dataclass(eq=False)
-class Shape:
+class SharedMesh:
     """A mesh, which all its copies share. Its arrays are by corner."""
 
     name: str
@@ -44,7 +44,7 @@ class Shape:
 class Drawn:
     owner: bpy.types.Object
     source: bpy.types.Object | None  # what it is an instance of, or None if it is the owner's own mesh
-    shape: Shape
+    shape: SharedMesh
     matrix: Floats
     materials: tuple[bpy.types.Material | None, ...]
     light: Floats | None  # (1 or 2 sides, corners, 2) atlas coordinates, or (1, corners, 3) vertex light
@@ -75,14 +75,14 @@ def extras_of(data: bpy.types.ID) -> Json:
     return {name: plain(value) for name, value in data.items() if not name.startswith(_NOT_THE_ARTISTS)}
 
 
-def read_shape(mesh: bpy.types.Mesh, name: str) -> Shape:
+def read_shape(mesh: bpy.types.Mesh, name: str) -> SharedMesh:
     geometry, ours = read_mesh(mesh), our_attributes(mesh)
     # The artist may have wired Lumel's UV map into a material, but that is left out of the material as well.
     uvs = {name: uv_map(mesh, name) for name in ("", *mesh.uv_layers.keys()) if name not in ours}
     colors = {name: corner_attribute(mesh, geometry, name) for name in mesh.color_attributes.keys() if name not in ours}
     colors[""] = colors.get(mesh.attributes.default_color_name)
     maps, tints = ({name: values for name, values in each.items() if values is not None} for each in (uvs, colors))
-    return Shape(name, geometry, material_indices(mesh)[geometry.faces], maps, tints, {})
+    return SharedMesh(name, geometry, material_indices(mesh)[geometry.faces], maps, tints, {})
 
 
 def lit_items(
@@ -115,8 +115,8 @@ def lit_items(
 
 
 def read_contents(context: bpy.types.Context) -> list[Drawn]:
-    by_pointer: dict[int, Shape] = {}
-    by_content: dict[str, Shape] = {}  # Lumel's modifier gives each linked duplicate a mesh of its own
+    by_pointer: dict[int, SharedMesh] = {}
+    by_content: dict[str, SharedMesh] = {}  # Lumel's modifier gives each linked duplicate a mesh of its own
     contents, crowds = [], defaultdict(list)
     for item, is_own, light, images in lit_items(context):
         owner, source, data = owner_of(item), item.object.original, item.object.data

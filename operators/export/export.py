@@ -1,6 +1,7 @@
 """An export, file by file. docs/export.md describes the manifest."""
 
 import shutil
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from .flatten import flattened_page
 from .folder import staging
 from .glb import TO_GLTF, Glb, Json
 from .image_files import automatic_scale, write_page
+from .look import Surroundings, add_lamps, write_look
 from .model import build_model
 from .wardrobe import Wardrobe, flat_dress
 
@@ -38,7 +40,9 @@ _STRICT_ENGINES = "godot", "unity", "unreal"  # whose importers get no extension
 _LOADERS = Path(__file__).parent / "loaders"
 
 
-def export(context: bpy.types.Context, folder: Path, settings: ExportSettings) -> list[Notice]:
+def export(
+    context: bpy.types.Context, folder: Path, settings: ExportSettings, surroundings: Callable[[], Surroundings]
+) -> list[Notice]:
     """Write all that is visible and renders, with its light. Returns what the user should know."""
     with object_mode(context), Scratch() as scratch:
         context.view_layer.update()
@@ -54,7 +58,7 @@ def export(context: bpy.types.Context, folder: Path, settings: ExportSettings) -
         }
         try:
             with staging(folder, manifest) as stage:
-                notices += _write_files(context, scratch, stage, manifest, contents, settings)
+                notices += _write_files(context, scratch, stage, manifest, contents, surroundings(), settings)
         except (OSError, RuntimeError) as error:
             raise BakeError(f"Could not export to {folder}: {str(error).strip()}") from error
         return _clipping(manifest) + notices
@@ -62,7 +66,7 @@ def export(context: bpy.types.Context, folder: Path, settings: ExportSettings) -
 
 def _write_files(
     context: bpy.types.Context, scratch: Scratch, stage: Path, manifest: Json, contents: list[Drawn],
-    settings: ExportSettings,
+    surroundings: Surroundings,    settings: ExportSettings,
 ) -> list[Notice]:  # fmt: skip
     layers = {drawn.images[LIGHT]: drawn.images for drawn in contents if drawn.page}
     numbers = {page: number for number, page in enumerate(layers)}
@@ -77,6 +81,8 @@ def _write_files(
     if probes := stored_probes(context.scene):
         manifest["probes"] = _probe_entry(probes)
 
+    manifest |= write_look(context.scene, stage, surroundings)
+
     fitter = Fitter(context, scratch, contents)
     materials = {fitter.of(material, drawn).material for drawn in contents for material in drawn.materials}
     part = export_with_blender(context, stage / _MODEL, materials)
@@ -88,6 +94,7 @@ def _write_files(
     bound = () if settings.loader in _STRICT_ENGINES else manifest["pages"]
     lightmaps = {number: _lightmap(part.glb, page["layers"][LIGHT]) for number, page in enumerate(bound)}
     build_model(context, part, contents, Wardrobe(part, fitter, numbers, vertex_scale, lightmaps).dress, vertex_scale)
+    add_lamps(part.glb, surroundings.lamps)
     part.glb.save(stage / _MODEL, compress)
     manifest["objects"] = [_object_entry(drawn, numbers, vertex_scale) for drawn in contents if drawn.light is not None]
     for folder in (_LOADERS / settings.loader, *[_LOADERS / "web"] * (settings.loader in ("three", "babylon"))):

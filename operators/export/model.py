@@ -10,7 +10,7 @@ from mathutils import Matrix
 from ...bake_core.numeric.arrays import Floats
 from ..blender.rendered import rendered_objects
 from .blender_part import BlenderPart
-from .contents import Drawn, Shape, extras_of, is_exported
+from .contents import Drawn, SharedMesh, extras_of, is_exported
 from .glb import TO_GLTF, Json
 from .primitives import Dress, Primitives
 
@@ -22,7 +22,7 @@ def build_model(
     dress: Callable[[bpy.types.Material | None, Drawn], Dress], vertex_scale: float,
 ) -> None:  # fmt: skip
     """Complete the part's glTF, and name each of the contents after its node."""
-    glb, tree, lights = part.glb, _Tree(context, part), defaultdict[Shape, dict[int, Floats]](dict)
+    glb, tree, lights = part.glb, _Tree(context, part), defaultdict[SharedMesh, dict[int, Floats]](dict)
     for drawn in contents:
         rest = part.shapes.get(drawn.owner) if drawn.source is None else None
         if rest and len(rest.mesh.corner_vertices) == len(drawn.shape.mesh.corner_vertices):

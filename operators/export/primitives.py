@@ -12,7 +12,7 @@ import numpy as np
 from ...bake_core.numeric.arrays import Array, Bools, Floats, Ints
 from ..blender.arrays import rgba
 from .colors import in_rec709
-from .contents import Drawn, Shape
+from .contents import Drawn, SharedMesh
 from .fitting import ATLAS_UV
 from .glb import INDICES, TO_GLTF, Glb, Json
 
@@ -27,7 +27,7 @@ class Dress(NamedTuple):
 
 
 class Primitives:
-    def __init__(self, glb: Glb, shape: Shape, lights: list[Floats], vertex_scale: float) -> None:
+    def __init__(self, glb: Glb, shape: SharedMesh, lights: list[Floats], vertex_scale: float) -> None:
         """`lights` are those of all its copies."""
         self._glb, self._shape, self._vertex_scale = glb, shape, vertex_scale
         mesh = shape.mesh

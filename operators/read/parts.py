@@ -17,6 +17,7 @@ from ..materials.object_inputs import mesh_input, object_input
 from ..stored.attributes import our_attributes
 from ..stored.roles import Roles, is_named_hull
 
+_UNLIT_ROLES = {"cast", "dynamic"}
 _UNREAD_TYPES = {
     "VOLUME": "is a volume, which is left out",
     "CURVES": "is hair, which is left out",
@@ -65,7 +66,7 @@ class Parts:
     infos: dict[bpy.types.Material | None, MaterialInfo] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
 
-    dynamic: bool = False  # something was left out, to be lit by probes
+    needs_probes: bool = False  # something that is drawn gets no light of its own
     hulls: int = 0  # collision hulls that were left out
 
     def slots_of(self, part: Part) -> Ints:
@@ -88,8 +89,8 @@ def read_parts(
     for item in items:
         obj, owner = item.object, owner_of(item)
         key = keys.of(item) if has_faces(item) else 0
+        found.needs_probes |= has_faces(item) and not _UNLIT_ROLES.isdisjoint((roles.of(owner), roles.of(obj.original)))
         if not roles.is_present(owner, obj.original):
-            found.dynamic |= has_faces(item) and "dynamic" in (roles.of(owner), roles.of(obj.original))
             found.hulls += has_faces(item) and is_named_hull(obj.original)
             continue
         if any(

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import Notice
-from ...bake_core.light.sky import Window, directions, split_sky
+from ...bake_core.light.sky import Window, directions, split_sky, whole_sky
 from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import Sky
 from ..blender.scratch import SQUARE, Scratch
@@ -17,6 +17,7 @@ from ..materials.node_trees import (
     output_socket,
     private_trees,
     replace_missing_image,
+    reroute,
     upstream,
     uses_nodes,
 )
@@ -45,6 +46,16 @@ def read_sky(world: bpy.types.World | None, notices: list[Notice]) -> Sky:
         return split_sky(_mirror(scratch, world), max(_rows_for(node) for node in nodes))
 
 
+def sky_picture(world: bpy.types.World | None) -> Floats:
+    """(rows, 2 * rows, 3) radiance, as the camera sees it."""
+    surface = output_socket(world) if world and uses_nodes(world) else None
+    nodes = [output.node for output in upstream(surface)] if surface else []
+    if world is None or len(nodes) < 2:
+        return np.tile(read_sky(world, []).radiance, (8, 16, 1))
+    with Scratch() as scratch:
+        return whole_sky(_mirror(scratch, world, for_camera=True), min(2 * max(map(_rows_for, nodes)), _SUN_ROWS))
+
+
 def _even_sky(radiance: Floats) -> Sky:
     return Sky(radiance.astype(np.float32).reshape(1, 1, 3))
 
@@ -57,7 +68,7 @@ def _rows_for(node: bpy.types.Node) -> int:
     return _SMOOTH_ROWS
 
 
-def _mirror(scratch: Scratch, world: bpy.types.World) -> Callable[[Window, int], Floats]:
+def _mirror(scratch: Scratch, world: bpy.types.World, for_camera: bool = False) -> Callable[[Window, int], Floats]:
     scene = scratch.cycles_scene()
     scene.world = copy = scratch.keep(world.copy())
     copy.cycles.sampling_method, copy.cycles_visibility.glossy = "NONE", True
@@ -66,7 +77,8 @@ def _mirror(scratch: Scratch, world: bpy.types.World) -> Callable[[Window, int],
             if lacks_image(node):
                 replace_missing_image(node)
             elif node.type == "LIGHT_PATH":
-                fix_light_path(node, 0.0, 1.0)
+                reroute(node.outputs["Is Camera Ray"], float(for_camera))
+                fix_light_path(node, 0.0, float(not for_camera))
             elif node.type == "OUTPUT_WORLD":
                 for link in node.inputs["Volume"].links:
                     tree.links.remove(link)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import bpy
+import numpy as np
 
 from ...bake_core.errors import BakeError, Notice
 from ...bake_core.post.normal_detail import with_normal_detail
@@ -20,6 +21,7 @@ from ..blender.object_mode import object_mode
 from ..blender.scratch import require_cycles
 from ..read.earlier import Earlier, placed_things, with_earlier_bake
 from ..read.normal_maps import read_tilts
+from ..read.parts import part_boxes
 from ..read.scene import Reading, read_scene
 from ..read.scope import Scope, Wish, scope_of
 from ..stored.digests import forget_digests
@@ -29,9 +31,9 @@ from ..stored.record import Holder, check_version, holders, is_local
 from ..stored.staleness import State, staleness
 from ..write.result import write_result
 from .arriving import Arriving
-from .worker_handle import Worker
+from .worker_handle import POLL_INTERVAL, Worker
 
-POLL_INTERVAL = 0.02  # seconds
+_MOST_UNASKED_PROBES = 8000
 _MOST_NAMED = 8
 
 
@@ -149,7 +151,13 @@ class Job:
 def _worker_settings(settings: Settings, reading: Reading) -> Settings:
     if settings.bake_normal_maps:
         settings = replace(settings, directional=True, bake_normal_maps=False)
-    return replace(settings, probes=settings.probes or reading.found.dynamic)
+    if settings.probes or not reading.found.needs_probes:
+        return settings
+    boxes = part_boxes(reading.found)[[number for target in reading.targets for number in target.parts]]
+    size, spacing = boxes[:, 1].max(0) - boxes[:, 0].min(0), settings.probe_spacing
+    while np.ceil(size / spacing + 1e-9).prod() > _MOST_UNASKED_PROBES and spacing < 5000:
+        spacing *= 1.25
+    return replace(settings, probes=True, probe_spacing=spacing)
 
 
 def _plan(

@@ -5,13 +5,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ...bake_core.errors import BakeError
 from ...bake_core.process.mailbox import Mailbox
 
+Reply = TypeVar("Reply")
+
+POLL_INTERVAL = 0.02  # seconds
 PACKAGE_FOLDER = Path(__file__).resolve().parents[2]
 
 # Numba's cache records module names, so the child always imports this package as `lumel`.
@@ -75,6 +79,12 @@ class Worker:
             yield reply
         if ended:
             raise self._crash()
+
+    def answer(self, kind: type[Reply]) -> Reply:
+        """Wait for a reply of that type."""
+        while not (found := [reply for reply in self.replies() if isinstance(reply, kind)]):
+            time.sleep(POLL_INTERVAL)
+        return found[0]
 
     def stop(self) -> None:
         with self.process:

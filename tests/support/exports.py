@@ -11,7 +11,7 @@ from .measure import from_srgb, read_image
 
 
 def export(folder, **settings):
-    notices = addon.module("operators.api").export(folder, **settings)
+    notices = addon.module("operators.api").export(folder, worker=addon.shared_worker(), **settings)
     return json.loads((folder / "lightmaps.json").read_text()), notices
 
 

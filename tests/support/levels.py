@@ -126,3 +126,51 @@ def awkward_level():
     lamp(energy=90, at=(-0.6, -0.6, 2.2), color=(1, 0.8, 0.6), shadow_soft_size=0.2).lightgroup = "Lamp"
     build.world((0.1, 0.13, 0.2))
     build.camera((1.5, -6.5, 5), (0, 0, 0), 35)
+
+
+def showroom():
+    """Metal, gloss, glass, foliage, a sky and a moving object."""
+
+    def shiny(color, **inputs):
+        return principled(Base_Color=color, Specular_IOR_Level=0.5, **inputs)
+
+    def sky(tree):
+        ramp = node(
+            tree,
+            "VectorMath",
+            {0: node(tree, "TexCoord").outputs["Generated"], 1: (0.25, 0.15, -0.25), 2: (0.45, 0.55, 0.9)},
+            operation="MULTIPLY_ADD",
+        )
+        return ramp.outputs[0]
+
+    def tiles(tree):
+        return node(tree, "TexChecker", {"Color1": (0.5, 0.45, 0.4), "Color2": (0.2, 0.22, 0.25), "Scale": 8}).outputs[
+            0
+        ]
+
+    plane("Floor", 8, shiny(tiles, Roughness=0.35))
+    box(
+        "Back wall",
+        (8, 0.2, 2.5),
+        material=build.material(lambda tree: node(tree, "BsdfDiffuse", {0: (0.7, 0.25, 0.15)})),
+        at=(0, 4, 1.25),
+    )
+    box("Side wall", (0.2, 8, 2.5), matte((0.2, 0.5, 0.45)), at=(-4, 0, 1.25))
+    sphere("Chrome", 0.7, shiny(0.9, Metallic=1, Roughness=0.05), 48, at=(-1.8, 0, 0.7))
+    sphere("Brass", 0.7, shiny((0.9, 0.6, 0.2), Metallic=1, Roughness=0.4), 48, at=(0, 1, 0.7))
+    sphere("Lacquer", 0.6, shiny((0.05, 0.1, 0.6), Roughness=0.1), 48, at=(2, 1.5, 0.6))
+    box("Pane", (1.6, 0.02, 1.2), shiny((0.9, 1, 0.95), Transmission_Weight=1, Roughness=0), at=(0.3, -1.2, 0.6))
+    y, x = np.mgrid[:64, :64] % 16 - 7.5
+    leaves = build.image(
+        np.dstack([np.full((64, 64, 3), (0.3, 0.6, 0.2)), np.hypot(x, y) < 6]), "Leaves", float_buffer=False
+    )
+    foliage = principled(Base_Color=build.texture(leaves), Alpha=build.texture(leaves, "Alpha"))
+    for turn in (0, 60, 120):
+        plane("Bush", 1.6, foliage, at=(-2.5, 2.5, 0.8), turn=(90, 0, turn))
+    drone = box("Drone", 0.5, matte(0.8), at=(2.3, -0.5, 1.6), turn=(20, 10, 0))
+    drone.lumel.role, drone.visible_shadow = "dynamic", False
+    for frame, drone.location.x in ((48, -2), (1, 2.3)):
+        drone.keyframe_insert("location", frame=frame)
+    build.sun(3, (45, 0, 40), angle=0.03)
+    build.world(sky, 0.6)
+    build.camera((3.5, -5.5, 2.4), (-0.3, 0.8, 0.9), 32)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from support import addon, build, levels, picture
 from support.addon import bake
-from support.measure import cycles_light, error, from_srgb, read_image
+from support.measure import cycles_light, error, from_srgb, read_image, set_up_cycles
 
 pytestmark = pytest.mark.web
 
@@ -22,12 +22,17 @@ SIZE = 480, 360
 
 SHOW_FLATTENED = """
 const { GLTFLoader } = await import('three/addons/loaders/GLTFLoader.js');
-lumel.level.scene = (await new GLTFLoader().loadAsync('scene_flat.glb')).scene;
+lumel.stage.clear().add((await new GLTFLoader().loadAsync('scene_flat.glb')).scene);
 """
 
 
+@pytest.fixture(autouse=True)
+def plain_view(scene):
+    scene.view_settings.view_transform = "Standard"
+
+
 def export(folder, **settings):
-    addon.module("operators.api").export(folder, **settings)
+    addon.module("operators.api").export(folder, worker=addon.shared_worker(), **settings)
     (folder / "node_modules").symlink_to(HERE / "node_modules")
 
 
@@ -62,7 +67,6 @@ def in_browser(folder, script=""):
 
 
 def albedo_times_lightmap(folder, layer=None):
-    bpy.context.scene.world = None
     addon.module("operators.api").make_real()
     picture.render_baked(folder / "expected.png", SIZE, layer, view="Standard")
     return linear_pixels(folder / "expected.png")
@@ -167,3 +171,59 @@ def test_three_reads_the_probes(tmp_path):
 
     fit = np.linalg.lstsq(quadratics(around), cycles_light([(0, -1, 1)] * 400, around, samples=1024), rcond=1e-6)[0]
     assert error(shown, quadratics(normals) @ fit) < 0.04
+
+
+def in_cycles(path, samples=48):
+    scene = bpy.context.scene
+    set_up_cycles(samples, 8)
+    scene.cycles.use_denoising, scene.render.filepath = True, str(path)
+    scene.render.resolution_x, scene.render.resolution_y = SIZE
+    bpy.ops.render.render(write_still=True)
+    return read_image(path)[..., :3]
+
+
+def mean_difference(folder, script=""):
+    """Between the page's picture and Cycles', as they are displayed, over the mean of Cycles'."""
+    in_browser(folder, script)
+    shot, truth = read_image(folder / "shot.png")[..., :3], in_cycles(folder / "cycles.png")
+    print(f"{np.abs(shot - truth).mean() / truth.mean():.2%}")
+    return np.abs(shot - truth).mean() / truth.mean()
+
+
+@pytest.mark.parametrize("loader", ["three", "babylon"])
+def test_the_whole_look_is_near_cycles(tmp_path, loader):
+    levels.showroom()
+    scene = bpy.context.scene
+    scene.render.resolution_x, scene.render.resolution_y = SIZE
+    scene.view_settings.view_transform, scene.view_settings.exposure = "AgX", 0.5
+    bake(size=512)
+    export(tmp_path, loader=loader)
+    assert node("validate.js", tmp_path / "scene.glb")["numErrors"] == 0
+    assert mean_difference(tmp_path) < 0.08
+
+
+@pytest.mark.parametrize("loader", ["three", "babylon"])
+def test_engine_draws_mixed_lamps_through_their_shadowmask(tmp_path, loader):
+    build.plane(size=14)
+    build.box(at=(0, 0, 0.5))
+    build.sun(2, turn=(50, 0, 120)).lumel.lamp = "shadowmask"
+    build.lamp(at=(-2, -0.5, 1.5), color=(1, 0.5, 0.2), energy=120).lumel.lamp = "shadowmask"
+    build.lamp("SPOT", at=(2, -2, 2), color=(0.2, 0.4, 1), energy=200, spot_blend=0.5).lumel.lamp = "bounce"
+    build.camera((1, -4, 6), (0, 0, 0))
+    bpy.context.scene.render.resolution_x, bpy.context.scene.render.resolution_y = SIZE
+    bake(size=512)
+    export(tmp_path, loader=loader)
+    assert mean_difference(tmp_path) < 0.03
+
+
+@pytest.mark.parametrize("loader", ["three", "babylon"])
+def test_joints_between_kit_pieces_do_not_show(tmp_path, loader):
+    for x in range(-6, 7):
+        for y in range(14):
+            build.box("Tile", (1, 1, 0.5), at=(x, y, -0.25))
+    build.sun()
+    build.camera((0.3, -0.5, 0.7), (0, 3, 0), 50)
+    bpy.context.scene.render.resolution_x, bpy.context.scene.render.resolution_y = SIZE
+    bake(size=128, bounces=0)
+    export(tmp_path, loader=loader)
+    assert in_browser(tmp_path)[0][SIZE[1] // 3 :] == pytest.approx(0.5, abs=0.02)

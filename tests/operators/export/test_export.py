@@ -121,7 +121,10 @@ def test_export_never_harms_other_files(tmp_path, refused):
         "lightmaps.json",
         "lumel.gd",
         "notes.txt",
+        "reflections.hdr",
         "scene.glb",
+        "sky.hdr",
+        "view.png",
     ]
 
 

@@ -31,6 +31,40 @@ func _ready() -> void:
 	if not manifest.pages.is_empty():
 		data.lightmap_textures = [_stacked(folder, manifest.pages, side)]
 		lightmap.light_data = data
+	for probe: Dictionary in manifest.get("reflections", {}).get("probes", []):
+		_add_reflections(_vector(probe.centre), _vector(probe.low), _vector(probe.high))
+	if get_world_3d().environment == null:
+		_add_sky(load(folder.path_join(manifest.sky.file)), manifest.view)
+
+
+func _vector(values: Array) -> Vector3:
+	return Vector3(values[0], values[1], values[2])
+
+
+# Godot draws its own picture there, of the lit level. That also lights what has no lightmap.
+func _add_reflections(centre: Vector3, low: Vector3, high: Vector3) -> void:
+	var probe := ReflectionProbe.new()
+	probe.position = (low + high) / 2
+	probe.size = (high - low) + Vector3.ONE * 0.2
+	probe.origin_offset = centre - probe.position
+	probe.box_projection = true
+	probe.blend_distance = 0.05
+	add_child(probe, false, INTERNAL_MODE_BACK)
+
+
+func _add_sky(picture: Texture2D, view: Dictionary) -> void:
+	var material := PanoramaSkyMaterial.new()
+	material.panorama = picture
+	var world := WorldEnvironment.new()
+	world.environment = Environment.new()
+	world.environment.background_mode = Environment.BG_SKY
+	world.environment.sky = Sky.new()
+	world.environment.sky.sky_material = material
+	world.environment.sky_rotation = Vector3(0, PI / 2, 0)
+	world.environment.tonemap_exposure = view.exposure
+	var mappers := {"AgX": Environment.TONE_MAPPER_AGX, "Filmic": Environment.TONE_MAPPER_FILMIC}
+	world.environment.tonemap_mode = mappers.get(view.transform, Environment.TONE_MAPPER_LINEAR)
+	add_child(world, false, INTERNAL_MODE_BACK)
 
 
 # The layers of an array have one size, so a smaller page takes a corner of its layer.

@@ -5,13 +5,14 @@ import { EXRLoader } from 'three/addons/loaders/EXRLoader.js';
 import { GLTFLoader } from 'three/addons/loaders/GLTFLoader.js';
 import { HDRLoader } from 'three/addons/loaders/HDRLoader.js';
 import { decodePage, isEncoded } from './lumel-pages.js';
+import { probeImage, shadingFunctions } from './lumel-shading.js';
 
 const GROUP = 'group ';
 const SLOPES = ['sh_x', 'sh_y', 'sh_z'];
 
 const toHalf = (value) => THREE.DataUtils.toHalfFloat(Math.min(value, 65504));
 
-/** Returns { scene, gltf, manifest, groups, setGroups(weights), probeAt(position, lightProbe) }. */
+/** Returns { scene, sky, gltf, manifest, groups, setGroups(weights), probeAt(position, lightProbe), light(object) }. */
 export async function loadLumel(folder = './') {
   const manifest = await (await fetch(folder + 'lightmaps.json')).json();
   if (manifest.version !== 1) throw new Error(`This loader cannot read version ${manifest.version} of lightmaps.json`);
@@ -19,15 +20,24 @@ export async function loadLumel(folder = './') {
     new GLTFLoader().setMeshoptDecoder(MeshoptDecoder).loadAsync(folder + manifest.model),
     ...manifest.pages.map((page) => loadPage(folder, page)),
   ]);
-  const materials = new Set();
-  gltf.scene.traverse((object) => object.material?.userData.lumel && materials.add(object.material));
-  for (const material of materials) {
-    const { page, vertex_scale: vertexScale } = material.userData.lumel;
-    if (vertexScale) material.color.multiplyScalar(vertexScale);
-    else applyPage(material, pages[page]);
-  }
+  const { reflections, probes } = manifest;
+  const sky = await new HDRLoader().loadAsync(folder + manifest.sky.file);
+  sky.mapping = THREE.EquirectangularReflectionMapping;
+  const uniforms = {
+    lumelReflections: { value: reflections && await loadLayer(folder, { file: reflections.file, encoding: 'linear' }) },
+    lumelProbes: { value: probes && halfTexture(probeImage(probes)) },
+    lumelToLevel: { get value() { return gltf.scene.matrixWorld.clone().invert(); } },
+  };
+  const done = new WeakSet();
+  const light = (root) => root.traverse((object) => [object.material ?? []].flat().forEach((material) => {
+    if (!done.has(material)) shade(material, manifest, pages, uniforms);
+    done.add(material);
+  }));
+  light(gltf.scene);
   return {
     scene: gltf.scene,
+    sky,
+    light,
     gltf,
     manifest,
     groups: [...new Set(pages.flatMap((page) => [...page.groups.keys()]))],
@@ -43,35 +53,66 @@ async function loadPage(folder, { size, layers }) {
     page.groups.set(name.slice(GROUP.length), Float32Array.from(halves, THREE.DataUtils.fromHalfFloat));
   }
   if (layers.sh_x) page.slopes = await Promise.all(SLOPES.map((name) => loadLayer(folder, layers[name], size)));
+  if (layers.shadowmask) {
+    const bitmaps = new THREE.ImageBitmapLoader().setOptions({ premultiplyAlpha: 'none', colorSpaceConversion: 'none' });
+    page.mask = filtered(new THREE.Texture(await bitmaps.loadAsync(folder + layers.shadowmask.file)), false);
+  }
   return page;
 }
 
 /** As half floats. */
 async function loadLayer(folder, entry, size) {
   const isExr = entry.file.endsWith('.exr');
-  const texture = isEncoded(entry)
-    ? new THREE.DataTexture(Uint16Array.from(await decodePage(folder, entry), toHalf), size, size, THREE.RGBAFormat, THREE.HalfFloatType)
-    : await new (isExr ? EXRLoader : HDRLoader)().loadAsync(folder + entry.file);
-  const filter = THREE.LinearFilter;
-  return Object.assign(texture, { flipY: isExr, channel: 1, minFilter: filter, magFilter: filter, needsUpdate: true });
+  if (isEncoded(entry)) return halfTexture({ data: await decodePage(folder, entry), width: size, height: size });
+  return filtered(await new (isExr ? EXRLoader : HDRLoader)().loadAsync(folder + entry.file), isExr);
 }
 
-function applyPage(material, page) {
-  material.lightMap = page.light;
-  material.lightMapIntensity = Math.PI;
-  if (!page.slopes || !material.normalMap) return;
-  material.customProgramCacheKey = () => 'lumel-directional';
+function halfTexture({ data, width, height }) {
+  return filtered(new THREE.DataTexture(Uint16Array.from(data, toHalf), width, height, THREE.RGBAFormat, THREE.HalfFloatType), false);
+}
+
+function filtered(texture, flipY) {
+  const filter = THREE.LinearFilter;
+  return Object.assign(texture, { flipY, channel: 1, minFilter: filter, magFilter: filter, generateMipmaps: false, needsUpdate: true });
+}
+
+/** Diffuse light comes from the lightmap, or else from the light probes. Reflections add only specular light. */
+function shade(material, manifest, pages, uniforms) {
+  const { page: number, vertex_scale: vertexScale } = material.userData.lumel ?? {};
+  if (vertexScale) return material.color.multiplyScalar(vertexScale);
+  const page = pages[number];
+  const isBumpy = Boolean(page?.slopes && material.normalMap);
+  if (page) Object.assign(material, { lightMap: page.light, lightMapIntensity: Math.PI });
+  const include = (name) => `#include <${name}>`;
+  // With antialiasing, a pixel's centre may lie outside its face, and so outside its chart.
+  const centroid = (code, name) => code.replace(include(name), THREE.ShaderChunk[name].replace('varying vec2 vLightMapUv', 'centroid $&'));
+  material.customProgramCacheKey = () => shadingFunctions(manifest, number) + isBumpy;
+  material.needsUpdate = true;
   material.onBeforeCompile = (shader) => {
-    shader.uniforms.lumelSlopes = { value: page.slopes };
-    shader.fragmentShader = `uniform sampler2D lumelSlopes[3];\n${shader.fragmentShader}`.replace(
-      '#include <lights_fragment_maps>',
-      `#include <lights_fragment_maps>
-      vec3 lumelTilt = (vec4(normal - nonPerturbedNormal, 0.0) * viewMatrix).xyz;
-      vec3 lumelChange = texture2D(lumelSlopes[0], vLightMapUv).rgb * lumelTilt.x
-        + texture2D(lumelSlopes[1], vLightMapUv).rgb * lumelTilt.y
-        + texture2D(lumelSlopes[2], vLightMapUv).rgb * lumelTilt.z;
-      irradiance += max(lumelChange * lightMapIntensity, -lightMapIrradiance);`,
-    );
+    Object.assign(shader.uniforms, uniforms, { lumelMask: { value: page?.mask }, lumelSlopes: { value: page?.slopes } });
+    shader.vertexShader = centroid(shader.vertexShader, 'uv_pars_vertex');
+    shader.fragmentShader = centroid(shader.fragmentShader, 'uv_pars_fragment');
+    if (!material.isMeshStandardMaterial) return;
+    const shadow = 'directLight.color *= lumelShadow(lumelPlace, lumelTurn(directLight.direction), vLightMapUv);';
+    shader.fragmentShader = shader.fragmentShader
+      .replace('void main() {', `${shadingFunctions(manifest, number)}
+        uniform mat4 lumelToLevel;
+        ${isBumpy ? 'uniform sampler2D lumelSlopes[3];' : ''}
+        vec3 lumelTurn(vec3 inView) { return mat3(lumelToLevel) * (inView * mat3(viewMatrix)); }
+        $&`)
+      .replace(include('lights_fragment_begin'), `
+        vec3 lumelPlace = (lumelToLevel * vec4(cameraPosition, 1.0)).xyz - lumelTurn(vViewPosition);
+        ${THREE.ShaderChunk.lights_fragment_begin.replaceAll('RE_Direct( ', page?.mask ? `${shadow} $&` : '$&')}`)
+      .replace(include('lights_fragment_maps'), `$&
+        vec3 lumelFacing = normalize(lumelTurn(normal));
+        vec3 lumelLight = ${page ? 'lightMapTexel.rgb' : 'lumelProbeLight(lumelPlace, lumelFacing)'};
+        ${page ? '' : 'irradiance += PI * lumelLight;'}
+        ${isBumpy ? `vec3 lumelTilt = lumelTurn(normal - nonPerturbedNormal);
+        irradiance += PI * max(texture2D(lumelSlopes[0], vLightMapUv).rgb * lumelTilt.x
+          + texture2D(lumelSlopes[1], vLightMapUv).rgb * lumelTilt.y
+          + texture2D(lumelSlopes[2], vLightMapUv).rgb * lumelTilt.z, -lumelLight);` : ''}
+        vec3 lumelToward = normalize(lumelTurn(reflect(-geometryViewDir, normal)));
+        radiance += lumelReflection(lumelPlace, lumelToward, lumelFacing, material.roughness, lumelLight);`);
   };
 }
 
