@@ -26,7 +26,7 @@ def build_model(
     for drawn in contents:
         rest = part.shapes.get(drawn.owner) if drawn.source is None else None
         if rest and len(rest.mesh.corner_vertices) == len(drawn.shape.mesh.corner_vertices):
-            drawn.shape = rest
+            drawn.shape, rest.slots = rest, drawn.shape.slots
         lights[drawn.shape] |= {} if drawn.light is None else {id(drawn.light): drawn.light}
     shapes = {shape: Primitives(glb, shape, list(each.values()), vertex_scale) for shape, each in lights.items()}
     meshes: dict[object, int] = {}

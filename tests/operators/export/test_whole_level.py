@@ -88,6 +88,8 @@ def test_rigs_morphs_and_animation_survive(tmp_path):
     flag.parent = flag.modifiers.new("Rig", "ARMATURE").object = rig
     face.shape_key_add(name="Basis")
     face.shape_key_add(name="Smile").data[0].co.z -= 0.25
+    flag.data.materials.append(build.matte(0.1))
+    flag.data.polygons[0].material_index = 1
     build.add("Twin", face.data, at=(6, 0, 0))
     build.box("Handle", 0.1, at=(0, 1, 0)).parent = door
     for frame in (1, 30):
@@ -96,7 +98,7 @@ def test_rigs_morphs_and_animation_survive(tmp_path):
     bpy.context.scene.frame_set(1)
     glb = exported(tmp_path)
     nodes = {node.get("name"): node for node in glb.json["nodes"]}
-    [skinned], [morphed] = glb.primitives("Flag"), glb.primitives("Twin")
+    (skinned, _), [morphed] = glb.primitives("Flag"), glb.primitives("Twin")
     assert "skin" in nodes["Flag"] and {"JOINTS_0", "WEIGHTS_0", "TEXCOORD_1"} <= skinned["attributes"].keys()
     assert len(glb.values(skinned["indices"])) > 36 and "TEXCOORD_1" in morphed["attributes"]
     assert glb.values(morphed["targets"][0]["POSITION"]).min() == pytest.approx(-0.25)
