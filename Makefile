@@ -9,19 +9,22 @@ BLENDER_LIBRARIES := libx11-6 libxi6 libxxf86vm1 libxfixes3 libxrender1 libxkbco
 new_venv = $(or $(call find_python,$(PYTHON)),$(error Python $(PYTHON) was not found; install 3.11 or 3.13)) -m venv --clear $(1) \
 	&& $(1)/bin/python -m pip install --quiet --upgrade pip && $(1)/bin/python -m pip install --quiet
 
-.PHONY: demo test lint test-web test-window window-tools test-package dist benchmark
+.PHONY: setup demo test suite lint test-web test-window window-tools test-package dist benchmark
+
+setup: lint $(VENV)/ready
 
 demo: $(VENV)/ready
 	$(RUN) -m tools.demo build/demo
 
-test: lint $(VENV)/ready
+test: lint suite
+
+suite: $(VENV)/ready
 	$(RUN) tests/run.py
 
 # mypy needs the checkout under the package's name, and newer NumPy stubs than Blender 4.5 allows.
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
-	ln -sfn "$(CURDIR)" .venv-lint/lumel
 	cd .venv-lint && bin/mypy --config-file ../pyproject.toml -m lumel -p lumel.bake_core -p lumel.operators -p lumel.ui
 
 test-web: $(VENV)/ready tests/web/node_modules
@@ -49,6 +52,7 @@ benchmark: $(VENV)/ready
 
 .venv-lint/ready: pyproject.toml
 	$(call new_venv,.venv-lint) --group lint
+	ln -s "$(CURDIR)" .venv-lint/lumel
 	touch $@
 
 $(VENV)/ready: pyproject.toml

@@ -10,6 +10,7 @@ MOST_TEXELS = LARGEST_PAGE**2  # on all pages
 MOST_RECEIVING_TRIANGLES = 20_000_000
 MOST_PROBES = 250_000
 MOST_REFLECTIONS = 32
+MOST_LIGHT = 1e12  # watts, or any other figure of a light: float32 must hold its square
 
 USUAL_FILL = 0.7  # share of a page that triangles cover
 BASE_BYTES = 500_000_000

@@ -109,6 +109,22 @@ def size(folder: Path, _: Path) -> None:
         )
 
 
+def export(folder: Path, _: Path) -> None:
+    """Ten times the objects, each with a mesh of its own."""
+    seconds = []
+    for count in (400, 4000):
+        build.empty_scene()
+        build.sun()
+        material = build.matte()
+        for number in range(count):
+            build.box(material=material, at=(2 * (number % 64), 2 * (number // 64), 0))
+        addon.bake(size=1024, quality="draft")
+        start = time.perf_counter()
+        addon.module("operators.api").export(folder / f"game {count}", worker=addon.shared_worker())
+        seconds.append(time.perf_counter() - start)
+    print_row("export of 400 and 4,000 objects", *seconds, f"{seconds[1] / seconds[0]:.1f}x")
+
+
 def live(folder: Path, source: Path) -> None:
     """From a lamp's move to the first frame, with everything in view."""
     bpy.ops.wm.open_mainfile(filepath=str(source))
@@ -130,7 +146,7 @@ def live(folder: Path, source: Path) -> None:
 
 
 def main() -> None:
-    benchmarks = {each.__name__: each for each in (startup, threads, serial, modes, lamps, live, size)}
+    benchmarks = {each.__name__: each for each in (startup, threads, serial, modes, lamps, export, live, size)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"some of: {', '.join(benchmarks)}")
     parser.add_argument("--file", type=Path, help="for threads, modes and live; default: a generated level")

@@ -52,7 +52,7 @@ def assert_baked(path):
 
 def test_zip_bakes_in_a_clean_profile_without_numba(tmp_path, level):
     run(sys.executable, addon.CHECKOUT / "tools" / "dist.py", tmp_path / "dist", "linux-x64", cwd=tmp_path)
-    [archive] = (tmp_path / "dist").iterdir()
+    [archive] = (tmp_path / "dist").glob(f"*-python3.{sys.version_info.minor}.zip")
     python, profile = new_python(tmp_path / "python", without=("numba", "llvmlite")), tmp_path / "profile"
     profile.mkdir()
     run(
@@ -86,7 +86,6 @@ def test_command_runs_outside_the_checkout(tmp_path, level, source):
         "--export=game",
         "--loader=three",
         cwd=tmp_path,
-        XDG_CACHE_HOME=str(tmp_path),
     )
     assert_baked(tmp_path / "out.blend")
     assert (tmp_path / "game" / "index.html").exists()

@@ -5,7 +5,7 @@ from bpy.app.handlers import persistent
 
 from ..operators.blender.scratch import NAME
 from ..operators.session.activity import activity
-from ..operators.stored.digests import forget_digests
+from ..operators.stored.artists_data import forget_digests
 from ..operators.stored.record import color_layer
 from ..operators.stored.replacing_group import show_new_attributes
 from . import live_mode, status

@@ -135,10 +135,7 @@ def pack_charts(pool: Pool, sized: Sized, size: int) -> Layout:
                 f"{names[start]} does not fit the largest page. Lower the density or its scale, or split it."
             )
         if fit is None:
-            raise BakeError(
-                f"{len(areas):,} charts do not fit a page of {side}, even at their smallest. "
-                "Raise the size, set a density to use more pages, or bake fewer objects."
-            )
+            raise _too_many(len(areas), side)
         if side > size:
             notices.append(
                 Notice(names[start], f"needs more than one page at this density, so its page is {side} texels wide")
@@ -156,3 +153,18 @@ def _check_texels(texels: float, side: int) -> None:
             f"This layout needs {texels / 1e6:,.0f} million texels, and the limit for pages of {side} is "
             f"{most / 1e6:,.0f} million. Lower the density, or bake fewer objects at a time."
         )
+
+
+def check_chart_count(scene: Scene, charts: Charts, settings: Settings) -> None:
+    """Before any time is spent on them."""
+    count, grid = int(charts.label.max()) + 1, Grid.of(settings)
+    is_one_page = settings.layout == "charts" and not (settings.density or scene.kept_pages)
+    if is_one_page and count * (grid.cells(np.ones(1))[0] * grid.cell) ** 2 > settings.size**2:
+        raise _too_many(count, settings.size)
+
+
+def _too_many(charts: int, side: int) -> BakeError:
+    return BakeError(
+        f"{charts:,} charts do not fit a page of {side}, even at their smallest. "
+        "Raise the size, set a density to use more pages, or bake fewer objects."
+    )

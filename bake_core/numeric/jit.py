@@ -4,17 +4,16 @@ Kernels never allocate: their callers pass every array in. That lets them run wi
 counting, whose atomic operations would otherwise dominate small helpers.
 """
 
-import hashlib
-import os
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import cfunc, config, njit, types
 from numba.extending import register_jitable
 from numba.misc.appdirs import AppDirs
+
+from .code_cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,8 +44,5 @@ def callback(function: Callable[[int], None]) -> Any:
 
 @cache
 def use_own_cache() -> None:
-    """Call before any kernel is defined. Numba misses edits to a helper in another file, so the cache's folder is
-    named after all that kernels are built from."""
-    compiled = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    base = os.environ.get("NUMBA_CACHE_DIR") or AppDirs("lumel", appauthor=False).user_cache_dir
-    config.CACHE_DIR = str(Path(base, hashlib.sha256(compiled).hexdigest()[:16]))
+    """Call before any kernel is defined."""
+    config.CACHE_DIR = str(cache_folder(AppDirs("lumel", appauthor=False).user_cache_dir))

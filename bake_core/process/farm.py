@@ -8,6 +8,9 @@ from typing import Any
 
 from ..errors import BakeError
 from ..numeric.arrays import Records
+from ..numeric.code_cache import code_digest, with_sound_cache
+
+_PATIENCE = 20  # seconds without a worker
 
 _levels: dict[str, Any] = {}  # on a cluster's worker: the one for the latest bake
 _lock = threading.Lock()
@@ -25,14 +28,46 @@ def cluster(address: str) -> Iterator[Any]:
     except (OSError, ValueError, TypeError) as error:
         raise BakeError(f"No Dask scheduler answers at {address} ({error}). Start one with: dask scheduler") from error
     with client:
-        try:
-            client.wait_for_workers(1, timeout=30)
-        except TimeoutError as error:
-            raise BakeError(f"The scheduler has no workers. Start one with: dask worker {address}") from error
+        _await_worker(client)
+        others = [name for name, code in client.run(own_code).items() if code != own_code()]
+        if others:
+            raise BakeError(
+                f"The worker {others[0]} has other code than this Lumel. Install the same on every machine."
+            )
         try:
             yield client
         except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
             raise BakeError(f"The cluster lost the work ({error}). See its workers' logs.") from error
+
+
+def own_code() -> str:
+    return code_digest("bake_core", "operators")
+
+
+def _await_worker(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_PATIENCE)
+    except TimeoutError as error:
+        address = client.scheduler.address
+        raise BakeError(f"The scheduler has no workers, or none left. Start one with: dask worker {address}") from error
+
+
+def when_done(client: Any, future: Any) -> Any:
+    """The future. Dask itself would wait for ever once the last worker has died."""
+    import distributed
+
+    while not future.done():
+        try:
+            distributed.wait([future], timeout=2)
+        except TimeoutError:
+            _await_worker(client)
+    return future
+
+
+def check_code(code: str) -> None:
+    """On a worker, which may have joined since the cluster was checked."""
+    if code != own_code():
+        raise BakeError("A worker has other code than this Lumel. Install the same on every machine.")
 
 
 def light_tiles_on(
@@ -41,15 +76,21 @@ def light_tiles_on(
     """A `TileRunner`, once it has the address. A lost worker's tiles are done again by the others."""
     with cluster(address) as client:
         # In a dictionary of its own, since Dask looks into tuples.
-        name, [shared] = uuid.uuid4().hex, client.scatter([{"level": level.portable()}], broadcast=True, hash=False)
+        name, [shared] = (
+            uuid.uuid4().hex,
+            client.scatter([{"level": level.portable(), "code": own_code()}], broadcast=True, hash=False),
+        )
         listed = [texels for tile in tiles if len(texels := tile())]
         futures = [client.submit(_light_tile, name, shared, texels, pure=False, retries=2) for texels in listed]
-        level.pool.collect(map(keep, listed, (future.result() for future in futures)), len(listed), share=1)
+        level.pool.collect(
+            map(keep, listed, (when_done(client, future).result() for future in futures)), len(listed), share=1
+        )
 
 
 def _light_tile(name: str, shared: dict[str, Any], texels: Records) -> Any:
     from ..numeric.jit import use_own_cache
 
+    check_code(shared["code"])
     use_own_cache()
     from ..level import Level
     from ..trace.library import embree_of_module
@@ -59,4 +100,4 @@ def _light_tile(name: str, shared: dict[str, Any], texels: Records) -> Any:
             _levels.clear()
             _levels[name] = Level.from_portable(shared["level"], embree_of_module())
         level: Level = _levels[name]
-    return level.light_tile(texels)
+    return with_sound_cache(level.light_tile, texels)

@@ -1,6 +1,5 @@
 """Live lighting: one layout, lit again after each change, coarsely at first and only where the viewport looks."""
 
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -20,7 +19,7 @@ from ..result import Frame
 from ..scene import recentred
 from ..texels.tile import texel_centres
 from ..trace.rays import POINT
-from .mailbox import Mailbox
+from .channel import Inbox
 from .messages import LiveChange, LiveRequest
 
 _LAMP_RAYS = 6
@@ -48,7 +47,7 @@ class _Progress:
 
 class LiveSession:
     def __init__(
-        self, request: LiveRequest, embree_path: str, send: Callable[[Frame], None], outdated: Callable[[], bool]
+        self, request: LiveRequest, embree_path: str, send: Callable[[Frame], object], outdated: Callable[[], bool]
     ) -> None:
         self._send, self._outdated, self._view = send, lambda: False, request.view
         self._pool = Pool(request.settings.threads)
@@ -153,14 +152,9 @@ class LiveSession:
         self._uvs, self._sent_at = None, time.monotonic()
 
 
-def run_live(
-    request: LiveRequest, embree_path: str, inbox: Mailbox, outbox: Mailbox, doorbell: threading.Event
-) -> NoReturn:
+def run_live(request: LiveRequest, embree_path: str, inbox: Inbox, send: Callable[[object], object]) -> NoReturn:
     """Runs until the worker is stopped."""
-    session = LiveSession(request, embree_path, outbox.send, inbox.has_mail)
+    session = LiveSession(request, embree_path, send, inbox.has_mail)
     while True:
         session.refine()
-        doorbell.wait()
-        doorbell.clear()
-        if changes := list(inbox.receive()):
-            session.apply(changes)
+        session.apply(inbox.wait())

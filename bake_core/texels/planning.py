@@ -8,7 +8,7 @@ import numpy as np
 from ..atlas.charts import Charts
 from ..atlas.existing import keeping
 from ..atlas.free_room import kept_layout, with_new_charts
-from ..atlas.layout import cut_charts, pack_charts, receiver_of, size_charts
+from ..atlas.layout import check_chart_count, cut_charts, pack_charts, receiver_of, size_charts
 from ..atlas.pages import Atlas
 from ..atlas.sides import TriangleIndex, stored_sides, with_backs_mirrored, with_sides
 from ..atlas.surface import Surface
@@ -50,6 +50,7 @@ def plan_atlas(
 ) -> Planned:
     """The tracer and the lights are asked for once the charts are cut, so that they can be built meanwhile."""
     cut, pattern = cut_charts(pool, scene, surface, settings), samples(0)  # the layout is the same for every seed
+    check_chart_count(scene, cut.charts, settings)
     survey = survey_charts(pool, tracer(), pattern, scene, lights(), surface, cut)
     verdict = judge_sides(scene, surface, cut.charts, survey)
     sides = _with_settled_sides(scene, surface, cut.charts, verdict.sides)

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -14,6 +15,16 @@ def file_hash(path: Path) -> str:
         return ""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def move_over(source: Path, target: Path) -> None:
+    """On Windows this fails while either is open, as in a virus scanner or an importer, so it waits a little."""
+    for seconds in (0.05, 0.2, 0.5, 1.5):
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
 
 
 @contextmanager
@@ -26,6 +37,6 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         if path.exists():
             shutil.copymode(path, draft)
-        draft.replace(path)
+        move_over(draft, path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,10 +1,12 @@
 """The command line's arguments, and the levels that they ask for."""
 
 import argparse
+import glob
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...bake_core.errors import BakeError
+from ...bake_core.limits import MOST_LIGHT
 from ...bake_core.settings import Declared, ExportSettings, Settings
 
 INPUT_SUFFIXES = ".blend", ".gltf", ".glb", ".fbx", ".obj"
@@ -34,6 +36,12 @@ class Batch(NamedTuple):
 
 def _path(text: str) -> Path:
     return Path(text).expanduser().absolute()
+
+
+def _expanded(path: Path) -> list[Path]:
+    """Windows' shells leave wildcards to the program."""
+    pattern = str(path).replace("[", "[[]")
+    return ([] if path.exists() else sorted(map(Path, glob.glob(pattern)))) or [path]
 
 
 def _add_settings(group: Any, declared: type[Declared]) -> None:
@@ -88,7 +96,11 @@ def parse(arguments: list[str], open_file: str = "") -> Batch:
     """Exits with status 2 if they are wrong. `open_file` is the input if they name none."""
     parser, bake = _parser()
     given = parser.parse_args(arguments)
-    inputs = list(dict.fromkeys(given.inputs or ([Path(open_file)] if open_file else [])))
+    inputs = list(
+        dict.fromkeys(
+            [path for each in given.inputs for path in _expanded(each)] or ([Path(open_file)] if open_file else [])
+        )
+    )
     settings, export = (
         {name: vars(given)[name] for name, _, _ in kind.declared() if name in given}
         for kind in (Settings, ExportSettings)
@@ -109,6 +121,8 @@ def parse(arguments: list[str], open_file: str = "") -> Batch:
 def _outputs(inputs: list[Path], given: argparse.Namespace) -> list[Path | None]:
     if not inputs:
         raise BakeError("name a file to bake")
+    if given.sky is not None and not 0 <= given.sky <= MOST_LIGHT:
+        raise BakeError(f"--sky is {given.sky}; use a strength from 0 to {MOST_LIGHT:g}")
     if not (given.output or given.in_place or given.export):
         raise BakeError("say where the result goes: -o, --in-place or --export")
     if (given.output or given.export) and len({source.stem.casefold() for source in inputs}) < len(inputs):

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 import bpy
 
-from ...bake_core.errors import BakeError
+from ...bake_core.errors import BakeError, Notice
 from .. import api
 from ..blender.files import replacing
 from ..export.folder import exported_files
@@ -37,8 +37,10 @@ def bake_level(level: Level, worker: Worker, scheduler: str, progress: Callable[
             _chosen(level, scene), scheduler=scheduler, worker=worker, progress=progress, **level.settings
         )
         baked = time.perf_counter()
-        notices = summary.notices + (
-            api.export(level.export, worker=worker, **level.export_settings) if level.export else []
+        notices = (
+            _missing_materials(level.source)
+            + summary.notices
+            + (api.export(level.export, worker=worker, **level.export_settings) if level.export else [])
         )
     exported = time.perf_counter()
 
@@ -79,6 +81,10 @@ def _open(source: Path) -> None:
         )
         importer(filepath=str(source))
     except RuntimeError as error:
+        if suffix in (".gltf", ".glb") and re.search("draco|meshopt", str(error), re.IGNORECASE):
+            raise BakeError(
+                "It has compressed meshes, which this Blender cannot decode. Export it without Draco or meshopt."
+            ) from error
         reason = str(error).strip().splitlines()[-1].removeprefix("Error: ")
         raise BakeError(f"Blender {bpy.app.version_string} could not open it: {reason}") from error
 
@@ -98,15 +104,28 @@ def _dependencies(source: Path) -> set[Path]:
         uris = (item.get("uri", "data:") for kind in ("buffers", "images") for item in gltf.get(kind, ()))
         names = [unquote(uri) for uri in uris if not uri.startswith("data:")]
     elif source.suffix.lower() == ".obj":
-        names = [
-            source.with_suffix(".mtl").name,
-            *re.findall(r"^\s*mtllib\s+\"?(.+?)\"?\s*$", source.read_text(errors="replace"), re.M),
-        ]
+        names = [source.with_suffix(".mtl").name, *_material_files(source)]
     return {
         *map(Path, bpy.utils.blend_paths(absolute=True, packed=False)),
         *tiles,
         *(source.parent / name for name in names),
     }
+
+
+def _material_files(source: Path) -> list[str]:
+    """Those that an OBJ names."""
+    text = source.read_text(errors="replace") if source.suffix.lower() == ".obj" else ""
+    return re.findall(r"^\s*mtllib\s+\"?(.+?)\"?\s*$", text, re.M)
+
+
+def _missing_materials(source: Path) -> list[Notice]:
+    """Blender also tries the OBJ's own name."""
+    names = [] if source.with_suffix(".mtl").is_file() else _material_files(source)
+    return [
+        Notice("", f"{name!r} is missing, so its materials are grey")
+        for name in names
+        if not (source.parent / name).is_file()
+    ]
 
 
 def _named(collection: Any, name: str, kind: str) -> Any:

@@ -1,5 +1,6 @@
 """Running a batch. Nothing here imports bpy, so that the worker starts first and skipped levels cost nothing."""
 
+import io
 import json
 import os
 import pickle
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ...bake_core.errors import BakeError, Notice
-from ...bake_core.process.farm import cluster
+from ...bake_core.process.farm import check_code, cluster, own_code, when_done
 from ...bake_core.trace.library import embree_of_module
 from ..blender.files import replacing
 from ..session.worker_handle import Worker
@@ -32,6 +33,8 @@ def run_as_program() -> NoReturn:
 
 
 def main(arguments: list[str], new_worker: Callable[[], Worker], open_file: str = "") -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a file's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         batch = parse(arguments, open_file)
     except SystemExit as stop:
@@ -96,18 +99,18 @@ def _here(levels: list[Level], scheduler: str, quiet: bool, new_worker: Callable
 
 def _on_cluster(levels: list[Level], scheduler: str) -> Iterator[Outcome]:
     with cluster(scheduler) as client:
-        from distributed import as_completed
-
         futures = {
-            client.submit(_in_own_process, pickle.dumps(level), pure=False, retries=2): level for level in levels
+            client.submit(_in_own_process, pickle.dumps(level), own_code(), pure=False, retries=2): level
+            for level in levels
         }
-        for future in as_completed(futures, loop=client.loop):
-            error = future.exception()
+        for future in futures:
+            error = when_done(client, future).exception()
             yield futures[future], {"status": "failed", "error": str(error)} if error else future.result()
 
 
-def _in_own_process(level: bytes) -> dict[str, Any]:
+def _in_own_process(level: bytes, code_wanted: str) -> dict[str, Any]:
     """Runs on a cluster's worker. Blender needs a process's main thread, and may crash on a bad file."""
+    check_code(code_wanted)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "entry.json")
         code = f"from {__name__} import _serve_level; _serve_level()"

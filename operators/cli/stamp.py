@@ -1,20 +1,12 @@
 """Knowing that a level's result is up to date, from a small file beside it."""
 
-import hashlib
 import json
-from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ...bake_core.process.farm import own_code
 from ..blender.files import file_hash, replacing
-from ..session.worker_handle import PACKAGE_FOLDER
 from .arguments import Level
-
-
-@cache
-def _code_hash() -> str:
-    sources = sorted(path for folder in ("bake_core", "operators") for path in (PACKAGE_FOLDER / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def _path(level: Level) -> Path:
@@ -26,7 +18,7 @@ def _path(level: Level) -> Path:
 
 def _request(level: Level) -> str:
     settings = {name: value for name, value in level.settings.items() if name != "threads"}
-    return json.dumps([_code_hash(), level._replace(settings=settings)], default=str, sort_keys=True)
+    return json.dumps([own_code(), level._replace(settings=settings)], default=str, sort_keys=True)
 
 
 def earlier_report(level: Level) -> dict[str, Any] | None:

@@ -17,7 +17,7 @@ from ...bake_core.settings import ExportSettings
 from ..blender.arrays import data_image, read_pixels
 from ..blender.object_mode import object_mode
 from ..blender.scratch import NAME, Scratch
-from ..stored.digests import forget_digests
+from ..stored.artists_data import forget_digests
 from ..stored.probes import stored_probes
 from ..stored.record import SCALE_OFFSET, holders, record_of
 from ..stored.staleness import State, staleness

@@ -19,7 +19,8 @@ from ..blender.scratch import SQUARE, Scratch
 from ..materials.info import MaterialInfo, material_info
 from ..materials.shader_sampler import Request, sample_swatches
 from ..materials.unlit import matte_copy
-from ..stored.digests import Digests, digest
+from ..stored.artists_data import Digests
+from ..stored.digests import digest
 from ..stored.roles import Roles
 from .parts import Part, Parts
 

@@ -3,7 +3,8 @@
 import bpy
 import numpy as np
 
-from ...bake_core.errors import Notice
+from ...bake_core.errors import BakeError, Notice
+from ...bake_core.limits import MOST_LIGHT
 from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import EVERYTHING, NOTHING, Lamp, Profile, Shape
 from .lamp_nodes import read_lamp_nodes
@@ -71,6 +72,10 @@ def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice])
             profile=profile,
         )
         lamps.append(_shaped(lamp, light))
+        if not (np.abs([*color, lamps[-1].radius, lamps[-1].half_angle, *lamps[-1].size]) <= MOST_LIGHT).all():
+            raise BakeError(
+                f"{owner.name} has a power, a colour or a size that is over {MOST_LIGHT:g}, or no number. Correct it."
+            )
     return lamps
 
 

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import BakeError, Notice
-from ...bake_core.limits import MOST_RECEIVING_TRIANGLES
+from ...bake_core.limits import MOST_LIGHT, MOST_RECEIVING_TRIANGLES
 from ...bake_core.scene import (
     Instance,
     MaterialBinding,
@@ -81,6 +81,10 @@ def read_scene(context: bpy.types.Context, scope: Scope, settings: Settings, by_
         )
     lamps, world = read_lamps(found.lamps, links, notices), layer.world_override or context.scene.world
     sky = read_sky(world, notices)._replace(group=world.lightgroup if world else "")
+    if not all((np.abs(light) <= MOST_LIGHT).all() for light in (*swatches, sky.radiance, sky.peak_irradiance)):
+        raise BakeError(
+            f"A material or the world has a strength that is over {MOST_LIGHT:g}, or no number. Correct it."
+        )
     receivers = [piece.receiver for piece in pieces_of(targets)]
     scene = Scene(meshes, bindings, swatches, instances, receivers, lamps, sky, np.array(links.rows))
     scene = scene._replace(cameras=camera_positions(layer), focus=focus_boxes(layer), unit=unit)

@@ -24,7 +24,7 @@ from ..read.normal_maps import read_tilts
 from ..read.parts import part_boxes
 from ..read.scene import Reading, read_scene
 from ..read.scope import Scope, Wish, scope_of
-from ..stored.digests import forget_digests
+from ..stored.artists_data import forget_digests
 from ..stored.migration import migrate
 from ..stored.plan import Plan, pieces_of, settings_facts
 from ..stored.record import Holder, check_version, holders, is_local
@@ -93,8 +93,8 @@ class Job:
         self.progress = Progress("Starting", 0.0)
         self.arriving = Arriving(reading) if is_watched else None
 
-    def poll(self) -> Result | None:
-        for reply in self._worker.replies():
+    def poll(self, seconds: float = 0) -> Result | None:
+        for reply in self._worker.replies(seconds):
             if isinstance(reply, Result):
                 return reply
             if isinstance(reply, Frame):
@@ -107,9 +107,8 @@ class Job:
         return None
 
     def wait(self, report: Callable[["Job"], None] = lambda job: None) -> Result:
-        while (result := self.poll()) is None:
+        while (result := self.poll(POLL_INTERVAL)) is None:
             report(self)
-            time.sleep(POLL_INTERVAL)
         return result
 
     def seconds_left(self) -> float | None:

@@ -11,7 +11,7 @@ from ...bake_core.settings import Settings
 from ..read.lamps import read_lamps
 from ..read.scene import read_scene
 from ..read.scope import Wish, scope_of
-from ..stored.digests import forget_digests, linked_members
+from ..stored.artists_data import forget_digests, linked_members
 from .arriving import Arriving
 from .job import new_worker
 

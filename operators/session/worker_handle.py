@@ -1,21 +1,20 @@
 """Starting, talking to and stopping the child process that bakes."""
 
+import multiprocessing
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ...bake_core.errors import BakeError
-from ...bake_core.process.mailbox import Mailbox
+from ...bake_core.process.channel import Channel
 
 Reply = TypeVar("Reply")
 
-POLL_INTERVAL = 0.02  # seconds
+POLL_INTERVAL = 0.1  # seconds
 PACKAGE_FOLDER = Path(__file__).resolve().parents[2]
 
 # Numba's cache records module names, so the child always imports this package as `lumel`.
@@ -31,25 +30,17 @@ class Worker:
     """It needs no bpy, so the command line can start it while Blender loads."""
 
     def __init__(self, embree_path: str) -> None:
-        self._folder = Path(tempfile.mkdtemp(prefix="lumel-"))
-        self._requests, self._replies = Mailbox(self._folder, "request"), Mailbox(self._folder, "reply")
+        ours, theirs = multiprocessing.Pipe()
+        self._channel, self._log = Channel(ours), tempfile.TemporaryFile()  # noqa: SIM115
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),  # has the extension's wheels
             "OPENBLAS_NUM_THREADS": "1",
         }
-        command = [
-            sys.executable,
-            "-P",
-            "-c",
-            _LAUNCH,
-            str(PACKAGE_FOLDER / "__init__.py"),
-            str(self._folder),
-            embree_path,
-        ]
-        with (self._folder / "log").open("wb") as log:
+        arguments = str(PACKAGE_FOLDER / "__init__.py"), str(theirs.fileno()), embree_path
+        with theirs:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, bufsize=0,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0), start_new_session=True,
+                [sys.executable, "-P", "-c", _LAUNCH, *arguments], stdin=subprocess.DEVNULL, stdout=self._log,
+                stderr=self._log, env=environment, **_handing_over(theirs.fileno()),
             )  # fmt: skip
 
     def __enter__(self) -> "Worker":
@@ -59,41 +50,46 @@ class Worker:
         self.stop()
 
     def send(self, request: object) -> None:
-        assert self.process.stdin
         try:
-            self._requests.send(request)
-            self.process.stdin.write(b"\n")
-        except BrokenPipeError:
+            self._channel.send(request)
+        except OSError:
             raise self._crash() from None
-        except OSError as error:
-            raise BakeError(
-                f"The scene could not be passed on: {error}. Free some space in {self._folder.parent}."
-            ) from error
 
-    def replies(self) -> Iterator[Any]:
-        """What has arrived. Raises what the worker reports as an error, and if it has died."""
-        ended = self.process.poll() is not None
-        for reply in self._replies.receive():
-            if isinstance(reply, BakeError):
-                raise reply
-            yield reply
-        if ended:
-            raise self._crash()
+    def replies(self, seconds: float = 0) -> Iterator[Any]:
+        """What has arrived, or does within that time. Raises the worker's errors, and if it has died."""
+        try:
+            while self._channel.connection.poll(seconds):
+                reply, seconds = self._channel.receive(), 0
+                if isinstance(reply, BakeError):
+                    raise reply
+                yield reply
+        except (EOFError, OSError):
+            raise self._crash() from None
 
     def answer(self, kind: type[Reply]) -> Reply:
         """Wait for a reply of that type."""
-        while not (found := [reply for reply in self.replies() if isinstance(reply, kind)]):
-            time.sleep(POLL_INTERVAL)
+        while not (found := [reply for reply in self.replies(POLL_INTERVAL) if isinstance(reply, kind)]):
+            pass
         return found[0]
 
     def stop(self) -> None:
-        with self.process:
+        with self.process, self._log, self._channel.connection:
             self.process.kill()
-        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _crash(self) -> BakeError:
-        last_words = (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2]
+        status = self.process.wait()
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
         return BakeError(
-            f"The baking process stopped unexpectedly ({last_words or f'status {self.process.wait()}'}). "
-            "It may have run out of memory or disk space: free some, or lower the size."
+            f"The baking process stopped unexpectedly ({last_words or f'status {status}'}). "
+            "If the computer ran out of memory, lower the size."
         )
+
+
+def _handing_over(handle: int) -> dict[str, Any]:
+    """Options for a child that has that end of a pipe, and neither a console nor the terminal's Ctrl+C."""
+    if sys.platform == "win32":
+        os.set_handle_inheritable(handle, True)
+        startup = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})
+        return {"startupinfo": startup, "creationflags": subprocess.CREATE_NO_WINDOW}
+    return {"pass_fds": [handle], "start_new_session": True}

@@ -12,7 +12,8 @@ import bpy
 
 from ...bake_core.errors import Notice
 from ..blender.rendered import rendered_objects
-from .digests import Digests, digest, mesh_fact, values_digest
+from .artists_data import Digests
+from .digests import digest, mesh_fact, values_digest
 from .modifier import our_modifiers
 from .record import IMAGE, LAYERS, Holder, holders, instance_pages, own_values, record_of, update_record
 from .roles import Roles, is_drawn

@@ -8,7 +8,7 @@ import bpy
 from ...bake_core.errors import BakeError, Notice
 from ...bake_core.result import LIGHT, Mapped, Result
 from ...bake_core.scene import Relight
-from ..stored.digests import Digests
+from ..stored.artists_data import Digests
 from ..stored.modifier import without_our_modifiers
 from ..stored.plan import Plan, Target
 from ..stored.probes import probe_record

@@ -61,6 +61,8 @@ def test_bake_uses_the_files_settings_and_leaves_the_input(tmp_path):
         (["-o", "SOURCE"], "--in-place"),
         ([], "say where"),
         (["--in-place", "--size", "3"], "Size is 3"),
+        (["--in-place", "--sky", "-1"], "--sky is -1"),
+        (["--in-place", "--density", "nan"], "Density is nan"),
         (["--in-place", "--quality", "best"], "draft"),
     ],
 )
@@ -225,3 +227,29 @@ def test_in_place_keeps_the_world_the_frame_a_backup_and_the_link(tmp_path):
     bpy.ops.wm.open_mainfile(filepath=str(source))
     assert bpy.data.worlds.keys() == ["Dusk"] and bpy.context.scene.world and bpy.context.scene.frame_current == 7
     assert "lightmap_image" in bpy.data.objects["Box"]
+
+
+def test_wildcards_foreign_names_and_a_missing_material_file(tmp_path):
+    level(tmp_path / "level.blend")
+    bpy.ops.wm.obj_export(filepath=str(tmp_path / "关卡.obj"))
+    (tmp_path / "关卡.mtl").unlink()
+    command = addon.command_line("bake", tmp_path / "*.obj", "-o", tmp_path / "out", "--size", 32, "--sky", 1)
+    run = subprocess.run(command, env=addon.python_environment() | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
+    assert run.returncode == 0 and b".mtl' is missing" in run.stderr and (tmp_path / "out" / "关卡.blend").exists()
+
+
+def test_farm_refuses_other_code_and_notices_its_last_worker_go(farm, monkeypatch):
+    from lumel.bake_core.errors import BakeError
+    from lumel.bake_core.process import farm as code
+
+    cluster, workers = farm
+    with monkeypatch.context() as patch, pytest.raises(BakeError, match="has other code"):
+        patch.setattr(code, "code_digest", lambda *_: "other")
+        with code.cluster(cluster.scheduler_address):
+            pass
+    monkeypatch.setattr(code, "_PATIENCE", 1)
+    with pytest.raises(BakeError, match="none left"), code.cluster(cluster.scheduler_address) as client:
+        future = client.submit(time.sleep, 100)
+        for worker in workers:
+            worker.kill()
+        code.when_done(client, future)

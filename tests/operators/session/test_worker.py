@@ -1,7 +1,6 @@
 """What happens when things go wrong in mid-bake."""
 
-import errno
-import pickle
+import multiprocessing
 import subprocess
 import sys
 import time
@@ -40,13 +39,55 @@ def test_crashed_worker_gives_a_message_and_no_damage(worker, refused):
     assert differences(before, fingerprint()) == {}
 
 
-def test_full_disk_gives_a_message(worker, refused, monkeypatch):
-    def full(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def test_worker_that_died_earlier_gives_a_message(worker, refused):
+    worker.process.kill()
+    worker.process.wait()
+    with refused("stopped unexpectedly"):
+        start(worker).wait()
 
-    monkeypatch.setattr(pickle, "dump", full)
-    with refused("No space left.*Free some space"):
-        start(worker)
+
+@pytest.mark.parametrize("size", [0, (1 << 20) - 18, 3 << 20])
+def test_messages_of_any_length_arrive_whole(size):
+    ours, theirs = map(addon.module("bake_core.process.channel").Channel, multiprocessing.Pipe())
+    inbox, messages = addon.module("bake_core.process.channel").Inbox(theirs, lambda: None), []
+    for extra in range(32):
+        ours.send(bytes(size + extra))
+    while len(messages) < 32:
+        messages += inbox.wait()
+    assert messages == [bytes(size + extra) for extra in range(32)]
+
+
+def test_damaged_cache_is_emptied_and_an_unwritable_one_is_avoided(tmp_path):
+    (tmp_path / "one.py").write_text(
+        "from lumel.bake_core.numeric import code_cache, jit\n"
+        "jit.use_own_cache()\n"
+        "@jit.kernel\ndef twice(x): return 2 * x\n"
+        "print(code_cache.with_sound_cache(twice, 4))"
+    )
+
+    def run(cache):
+        environment = addon.python_environment() | {"NUMBA_CACHE_DIR": str(cache), "TMPDIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, tmp_path / "one.py"], env=environment).strip()
+
+    assert run(tmp_path / "cache") == b"8"
+    [code] = (tmp_path / "cache").rglob("*.nbc")
+    code.write_bytes(b"")
+    assert run(tmp_path / "cache") == b"8" and code.stat().st_size
+    assert run(tmp_path / "one.py" / "under a file") == b"8"
+
+
+@pytest.mark.parametrize(("setting", "value"), [("energy", 1e30), ("energy", float("nan")), ("shadow_soft_size", 1e30)])
+def test_absurd_lamp_is_refused_by_name(refused, setting, value):
+    build.plane()
+    setattr(build.lamp().data, setting, value)
+    with refused("Point has a .* Correct it"):
+        addon.bake()
+
+
+def test_absurd_glow_is_refused(refused):
+    build.plane(material=build.glowing(1, 1e30))
+    with refused("A material or the world"):
+        addon.bake()
 
 
 @pytest.mark.parametrize(

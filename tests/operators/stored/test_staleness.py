@@ -98,7 +98,7 @@ def test_playing_the_timeline_hashes_no_mesh_again(monkeypatch):
     bpy.context.scene.frame_set(1)
     bake(size=32)
     assert stale() == []
-    hashed, digests = [], addon.module("operators.stored.digests")
+    hashed, digests = [], addon.module("operators.stored.artists_data")
     monkeypatch.setattr(digests, "mesh_digest", hashed.append)
     for frame in range(2, 6):
         bpy.context.scene.frame_set(frame)
