@@ -29,7 +29,7 @@ def start():
 
 def stages_until_done(live, view):
     bpy.context.view_layer.update()
-    stages, deadline = [], time.monotonic() + 40
+    stages, deadline = [], time.monotonic() + 200  # it may have to compile
     while "Up to date" not in stages:
         assert time.monotonic() < deadline
         if live.exchange(view):
