@@ -53,36 +53,19 @@ def with_earlier_bake(
     stale = stale._replace(come=placed_things(reading.found, stale.come))
     held, changed = holders(context.scene), {thing.name for thing in stale.come}
     owners, layout = {obj.session_uid: obj for obj in held}, settings_facts(settings)["layout"]
-    places: dict[int, Layers] = {}  # by the id of each piece that could keep its own
-    cache: dict[bpy.types.ID, Floats] = {}
-    taken, homes = set(), {}
+    baked = [target for target in reading.targets if target.uid in owners and not target.by_vertex]
+    homes: dict[int, list[Layers]] = {}
+    places = _Places(reading.by_face)
     # A copy of a baked object has the same place. The one that has been there all along keeps it.
-    for target in sorted(reading.targets, key=lambda target: (target.relight != Relight.NONE, target.name in changed)):
-        owner = owners.get(target.uid)
-        if owner is None or target.by_vertex:
-            continue
-        stored = instance_light(held[owner]).meshes | own_light(held[owner], owner, cache)
+    for target in sorted(baked, key=lambda target: (target.relight != Relight.NONE, target.name in changed)):
+        owner = owners[target.uid]
         is_suited = record_of(held[owner]).get("layout") == layout and not wish.repacks
         homes[target.uid] = pages_of(held[owner]) if is_suited else []
-        if reading.by_face and not record_of(held[owner]).get("partial"):  # it was baked whole, and stays so
-            for piece in target.pieces:
-                piece.receiver = piece.receiver._replace(faces=None)
-        for _, same in itertools.groupby(target.pieces, lambda piece: piece.key):
-            versions = [(piece, stored.get((piece.key, len(piece.mesh.corner_vertices)))) for piece in same]
-            covering = [_covers(piece, light, owner in scope.named) for piece, light in versions]
-            if all(covering) and is_suited:
-                for piece, light in versions:
-                    assert light
-                    if (place := (light.images[LIGHT], digest(light.values))) not in taken:
-                        places[id(piece)] = light.images
-                        piece.receiver = piece.receiver._replace(kept_uvs=light.values[[0, -1]])
-                    taken.add(place)
-        if target.relight == Relight.NONE and sum(id(piece) in places for piece in target.pieces) < len(stored):
-            places = {key: page for key, page in places.items() if key not in map(id, target.pieces)}
+        places.find(target, owner, held[owner], owner in scope.named, is_suited)
 
     present = page_areas(held[owners[target.uid]] for target in reading.targets if homes.get(target.uid))
     pages = _pages_to_keep(reading.targets, homes, present, settings)
-    targets = _placed(reading.targets, places, list(pages), stale.is_local)
+    targets = _placed(reading.targets, places.pages, list(pages), stale.is_local)
     receivers = [piece.receiver for piece in pieces_of(targets)]
     stays = {receiver.page for receiver in receivers if receiver.relight != Relight.ALL and not receiver.in_crowd}
     earlier = [
@@ -109,6 +92,30 @@ def with_earlier_bake(
         may_spill=wish.chosen is not None or (wish.updates and changed.issuperset(unbaked)),
     )
     return Earlier(scene, targets, earlier)
+
+
+class _Places:
+    def __init__(self, by_face: bool) -> None:
+        self.pages: dict[int, Layers] = {}  # by the id of each piece that can keep its place
+        self._by_face, self._taken, self._cache = by_face, set[object](), dict[bpy.types.ID, Floats]()
+
+    def find(self, target: Target, owner: bpy.types.Object, holder: Holder, is_named: bool, is_suited: bool) -> None:
+        """Give its pieces their earlier faces, and if the settings are suited their earlier UVs."""
+        stored, found = instance_light(holder).meshes | own_light(holder, owner, self._cache), {}
+        if self._by_face and not record_of(holder).get("partial"):  # it was baked whole, and stays so
+            for piece in target.pieces:
+                piece.receiver = piece.receiver._replace(faces=None)
+        for _, same in itertools.groupby(target.pieces, lambda piece: piece.key):
+            versions = [(piece, stored.get((piece.key, len(piece.mesh.corner_vertices)))) for piece in same]
+            covering = [_covers(piece, light, is_named) for piece, light in versions]
+            for piece, light in versions if all(covering) and is_suited else ():
+                if light and (place := (light.images[LIGHT], digest(light.values))) not in self._taken:
+                    self._taken.add(place)
+                    found[id(piece)] = light.images
+                    piece.receiver = piece.receiver._replace(kept_uvs=light.values[[0, -1]])
+        # One that is not relit moves to the new page only if all its light is accounted for.
+        if target.relight != Relight.NONE or len(found) == len(stored):
+            self.pages |= found
 
 
 def own_light(
@@ -140,7 +147,7 @@ def _covers(piece: Piece, light: MeshLight | None, is_named: bool) -> bool:
     covered = np.bincount(piece.mesh.faces, (corners[:, 0] != corners[:, 1]) | (corners[:, 0] != corners[:, 2])) > 0
     if is_named and wanted is None:
         return False
-    faces = covered | wanted if is_named and wanted is not None else covered
+    faces = covered if wanted is None else covered | wanted
     piece.receiver = piece.receiver._replace(faces=faces)
     return light.shape == piece.shape and bool(np.array_equal(faces, covered))
 

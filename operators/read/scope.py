@@ -36,8 +36,11 @@ def scope_of(context: bpy.types.Context, wish: Wish, settings: Settings, stale: 
     are_alike = {obj for obj, holder in held.items() if record_of(holder).get("light") == light}
     if wish.chosen is None and not wish.repacks:
         relight |= dict.fromkeys(are_alike, Relight.NONE)
+    is_local, spoiled = stale.is_local, set(stale.spoiled)
     for obj in stale.objects:
         if relight[obj] == Relight.NONE:
-            relight[obj] = Relight.NEAR_CHANGES if stale.is_local and obj in are_alike else Relight.ALL
+            relight[obj] = (
+                Relight.NEAR_CHANGES if is_local and obj in are_alike and obj.name not in spoiled else Relight.ALL
+            )
     new_names = stale.new_names
     return Scope(relight | {obj: Relight.ALL for obj in objects if obj.name in new_names}, named)

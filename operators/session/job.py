@@ -27,7 +27,7 @@ from ..read.scope import Scope, Wish, scope_of
 from ..stored.artists_data import forget_digests
 from ..stored.migration import migrate
 from ..stored.plan import Plan, pieces_of, settings_facts
-from ..stored.record import Holder, check_version, holders, is_local
+from ..stored.record import Holder, check_version, holders, is_local, record_of
 from ..stored.staleness import State, staleness
 from ..write.result import write_result
 from .arriving import Arriving
@@ -85,7 +85,10 @@ class Job:
                 if stale
                 else Earlier(reading.scene, reading.targets, [])
             )
-            worker.send(BakeRequest(earlier.scene, _worker_settings(settings, reading), scheduler, is_watched))
+            # A bake of a part of the level must not shrink its grid of probes to that part.
+            keeps_probes = Relight.NONE in scope.relight.values() and "probe_image" in (record_of(context.scene) or ())
+            asked = _worker_settings(settings, reading, reading.found.needs_probes and not keeps_probes)
+            worker.send(BakeRequest(earlier.scene, asked, scheduler, is_watched))
             self._sent = self._began = time.perf_counter()
             self._plan = _plan(reading, earlier, scope, settings, state(), held, wish)
         self._notices, self._inferred = self._notices + reading.notices, reading.inferred
@@ -147,10 +150,10 @@ class Job:
         )
 
 
-def _worker_settings(settings: Settings, reading: Reading) -> Settings:
+def _worker_settings(settings: Settings, reading: Reading, needs_probes: bool) -> Settings:
     if settings.bake_normal_maps:
         settings = replace(settings, directional=True, bake_normal_maps=False)
-    if settings.probes or not reading.found.needs_probes:
+    if settings.probes or not needs_probes:
         return settings
     boxes = part_boxes(reading.found)[[number for target in reading.targets for number in target.parts]]
     size, spacing = boxes[:, 1].max(0) - boxes[:, 0].min(0), settings.probe_spacing

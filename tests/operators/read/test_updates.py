@@ -240,3 +240,12 @@ def test_object_that_was_baked_whole_stays_whole_after_an_edit_in_edit_mode(yard
     press(crate)
     bpy.ops.object.mode_set(mode="OBJECT")
     assert light_at((2, 2, 1))[0, 0] == pytest.approx(0.907, abs=0.03)
+
+
+def test_deleted_layer_comes_back_without_loss_of_light(yard):
+    floor, crate, _ = yard
+    press(ao=True)
+    bpy.data.images.remove(floor["lightmap_layers"]["ao"])
+    crate.location.x += 1
+    press(ao=True)
+    assert light_at((8, -8, 0))[0, 0] == pytest.approx(0.907, abs=0.02) and floor["lightmap_layers"]["ao"]
