@@ -54,11 +54,9 @@ def _await_worker(client: Any) -> None:
 
 def when_done(client: Any, future: Any) -> Any:
     """The future. Dask itself would wait for ever once the last worker has died."""
-    import distributed
-
     while not future.done():
         try:
-            distributed.wait([future], timeout=2)
+            future.exception(timeout=2)
         except TimeoutError:
             _await_worker(client)
     return future

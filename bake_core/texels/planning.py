@@ -30,6 +30,7 @@ _BURIED_DENSITY = 1 / 64
 _MISSING, _MISSING_OF_ALL, _MISSING_NEARBY = 0.5, 0.01, 0.3
 # A kept chart was taken for buried if it has so few texels, or under this share of the usual.
 _FEW_TEXELS, _STARVED = 2.5, 1 / 200
+_WATCHED = 0.3  # share of a side
 _TOUCHING = 0.02  # metres
 _WORTH_TEXELS = 16  # at the usual density
 
@@ -59,7 +60,7 @@ def plan_atlas(
     lacking, whole = np.zeros(len(scene.receivers), np.bool_), surface
     if scene.kept_pages and settings.layout != "existing":
         stored = stored_sides(scene, surface, cut.charts)
-        lacking = _lacking_sides(scene, surface, cut.charts, (stored > 0) & (sides & ~stored > 0))
+        lacking = _lacking_sides(scene, surface, cut.charts, (stored > 0) * (sides & ~stored), survey)
         sides = np.where(stored, stored, sides)
 
     surface, charts, original = with_sides(surface, cut.charts, sides)
@@ -92,15 +93,23 @@ def plan_atlas(
     return plan_atlas(pool, tracer, lights, _without_places(scene, keeping(scene)), whole, settings)
 
 
-def _lacking_sides(scene: Scene, surface: Surface, charts: Charts, missing: Bools) -> Bools:
-    """The receivers that need new charts, since too much of them is now seen from a side that has no texels."""
+def _lacking_sides(scene: Scene, surface: Surface, charts: Charts, missing: Ints, survey: Survey) -> Bools:
+    """The receivers that need new charts, since too much of them is now seen from a side that has no texels.
+
+    A verdict on a side that no lamp or camera sees may well differ from the last by chance.
+    """
 
     def areas(chosen: Bools) -> Floats:
         return np.bincount(surface.receiver, surface.areas * chosen[charts.label]).astype(float)
 
-    whole, is_relit = areas(missing | True), np.array([receiver.relight == Relight.ALL for receiver in scene.receivers])
-    lacks_much = is_relit & (areas(missing) > _MISSING * whole) & (areas(missing) > _MISSING_OF_ALL * whole.sum())
-    return lacks_much | (areas(_beside_changes(scene, surface, charts, missing)) > _MISSING_NEARBY * whole)
+    sees = (survey.watched & (missing[survey.chart, None] & np.array([FRONT, BACK]) > 0)).any(1)
+    is_watched = np.bincount(survey.chart, sees, len(missing)) > _WATCHED * np.bincount(
+        survey.chart, minlength=len(missing)
+    )
+    whole, is_relit = areas(missing >= 0), np.array([receiver.relight == Relight.ALL for receiver in scene.receivers])
+    lacking = np.where(areas(missing > 0) > _MISSING * whole, areas(missing > 0), areas(is_watched))
+    is_beside = areas(_beside_changes(scene, surface, charts, missing > 0)) > _MISSING_NEARBY * whole
+    return is_beside | (is_relit & (lacking > _MISSING_OF_ALL * whole.sum()))
 
 
 def _starved(scene: Scene, kept: Atlas) -> Bools:

@@ -58,14 +58,14 @@ def test_flipped_faces_get_the_light_of_the_side_that_shows(flipped):
     assert not is_two_sided(floor) and not is_two_sided(box) and "lightmap_image" in stone
 
 
-@pytest.mark.parametrize("storage", ["mesh", "modifier", "stand-in"])
+@pytest.mark.parametrize("storage", ["mesh", "modifier", "instance"])
 def test_a_sheet_has_light_on_both_sides_however_it_is_stored(storage):
     yard()
-    kit = build.collection("Kit", linked=storage != "stand-in")
+    kit = build.collection("Kit", linked=storage != "instance")
     canopy = build.plane("Canopy", 3, at=(0, 0, 2), collection=kit)
     if storage == "modifier":
         canopy.modifiers.new("Subdivision", "SUBSURF").subdivision_type = "SIMPLE"
-    if storage == "stand-in":
+    if storage == "instance":
         build.instance_of(kit)
     points = grid(1, 3, 2)
     truth = [cycles_light(points, normal) for normal in ((0, 0, 1), DOWN)]
