@@ -129,9 +129,11 @@ def own_light(
     else:
         values = own_values(obj, obj.data) if obj.type == "MESH" else None
         versions = [] if values is None else [values]
-    if versions and record_of(holder).get("values", "") not in ("", values_digest(versions[0])):  # edited by hand
+    record = record_of(holder)
+    if versions and record.get("values", "") not in ("", values_digest(versions[0])):  # edited by hand
         return {}
-    facts = images_of(holder), int(record_of(holder).get("shape", 0)), bool(record_of(holder).get("partial")), (0, 0)
+    shape = 0 if record.get("version") == 1 else int(record.get("shape", 0))  # format 1 has a digest of another kind
+    facts = images_of(holder), shape, bool(record.get("partial")), (0, 0)
     return {(OWN, values.shape[1]): MeshLight(values, *facts) for values in versions}
 
 

@@ -13,6 +13,7 @@ import pytest
 from support import addon, build
 from support.addon import bake, stale
 from support.busy import TOPS
+from support.exports import export
 from support.measure import Shown, light_at
 
 pytestmark = pytest.mark.skipif(bpy.app.version < (4, 5), reason="the file is from Blender 4.5")
@@ -47,6 +48,12 @@ def test_untouched_stand_ins_give_their_light_back(tmp_path):
     assert not stand_ins() and "Lumel Stand-ins" not in bpy.data.collections
     assert all(obj.visible_get() for obj in bpy.context.scene.objects)
     assert light_at(TOPS) == pytest.approx(light, abs=0.02) and len(triangles()) <= places
+
+
+def test_it_exports_before_it_is_migrated(tmp_path):
+    before = stand_ins()
+    manifest, _ = export(tmp_path / "out")
+    assert manifest["pages"] and stand_ins() == before
 
 
 def test_next_bake_keeps_the_uvs_and_clear_leaves_nothing():
