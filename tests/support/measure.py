@@ -232,3 +232,7 @@ def read_image(path):
 
 def from_srgb(values):
     return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+
+
+def uvs_of(*objects):
+    return Shown(*objects).uvs

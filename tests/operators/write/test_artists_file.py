@@ -8,16 +8,12 @@ from support import addon, build
 from support.addon import bake, stale
 from support.busy import TOPS, busy_scene
 from support.fingerprint import differences, fingerprint
-from support.measure import Shown, cycles_light, error, grid, light_at, pixels, times_covered
+from support.measure import Shown, cycles_light, error, grid, light_at, pixels, times_covered, uvs_of
 
 
 @pytest.fixture(autouse=True)
 def daylight(scene):
     build.sun()
-
-
-def uvs_of(*objects):
-    return Shown(*objects).uvs
 
 
 def test_first_click_in_the_startup_file(tmp_path):

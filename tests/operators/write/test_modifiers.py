@@ -6,16 +6,12 @@ import pytest
 from mathutils import Matrix
 from support import build
 from support.addon import bake
-from support.measure import Shown, light_at, pixels, set_up_cycles, times_covered
+from support.measure import Shown, light_at, pixels, set_up_cycles, times_covered, uvs_of
 
 
 @pytest.fixture(autouse=True)
 def daylight(scene):
     build.sun()
-
-
-def uvs_of(*objects):
-    return Shown(*objects).uvs
 
 
 def evaluated(obj):
