@@ -22,6 +22,7 @@ NODE = np.dtype(
         ("power", np.float32),  # greatest intensity, summed over its lights
         ("beam", VECTOR),  # nothing shines in direction d unless dot(beam, d) + spill is positive
         ("spill", np.float32),
+        ("leeway", np.float32),  # what its size adds to that sum, a metre away
         ("child", np.int32),  # the first of two, or the complement of a light's index
     ]
 )
@@ -76,6 +77,7 @@ def _build(lights: Records, distant: bool, mask: int) -> LightTree:
     order = np.argsort(codes, kind="stable")
     nodes = np.zeros(2 * len(lights) - 1, NODE)
     _link_nodes(codes[order], leaves.take(order), np.zeros((len(nodes), 2), np.int64), nodes)
+    nodes["leeway"] = math.sqrt(2) * nodes["radius"] * np.linalg.norm(nodes["beam"], axis=1)
     return LightTree(lights, nodes, distant, mask)
 
 
@@ -134,11 +136,11 @@ def importance(node: Record, origin: Vec3, normal: Vec3) -> float:
     squared, radius = dot(offset, offset), np.float64(node.radius)
     if squared <= radius * radius:
         return node.power / (0.5 * (squared + radius * radius) + TINY)
-    inverse = 1 / math.sqrt(squared)
-    beam = load(node.beam)
-    received = clamp((dot(normal, offset) + radius) * inverse, 0.0, 1.0)
-    sent = clamp(node.spill + (math.sqrt(2) * radius * length(beam) - dot(beam, offset)) * inverse, 0.0, 1.0)
-    return node.power * received * sent * inverse * inverse
+    # The root and the division do not wait for each other.
+    distance, inverse = math.sqrt(squared), 1 / (squared * squared)
+    received = min(max(dot(normal, offset) + radius, 0.0), distance)
+    sent = min(max(node.spill * distance + node.leeway - dot(load(node.beam), offset), 0.0), distance)
+    return node.power * received * sent * inverse
 
 
 @helper
@@ -180,12 +182,12 @@ def pick_light(nodes: Records, index: int, origin: Vec3, normal: Vec3, u: float)
     """One light under a node, and the chance that it was picked with, which is 0 if none can shine here."""
     chance, child = 1.0, nodes[index].child
     while child >= 0:
-        first, second = importance(nodes[child], origin, normal), importance(nodes[child + 1], origin, normal)
+        first, second = (importance(nodes[np.uint32(child)], origin, normal), importance(nodes[np.uint32(child + 1)], origin, normal))
         if first + second <= 0:
             return 0, 0.0
-        share = first / (first + second)
-        if u < share or second == 0:
-            u, chance, child = u / share, chance * share, nodes[child].child
-        else:
-            u, chance, child = (u - share) / (1 - share), chance * (1 - share), nodes[child + 1].child
+        # Without a branch, which the processor could not foresee.
+        place = u * (first + second)
+        is_second = (place >= first) & (second > 0)
+        child, own = nodes[np.uint32(child + is_second)].child, second if is_second else first
+        u, chance = (place - first * is_second) / own, chance * own / (first + second)
     return ~child, chance

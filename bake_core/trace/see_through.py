@@ -101,7 +101,7 @@ def pass_at_random(arguments: int) -> None:
     materials, context = _tables(call.context)[0], call.context
     instance, pixel = _surface(call, materials, 0)
     clearness = materials.clearness[pixel]
-    if uniform(mix_bits(context[KEY] + instance) + call.hit_ints[PRIMITIVE, 0]) < abs(clearness):
+    if uniform(mix_bits(mix_bits(context[KEY]) + instance) + call.hit_ints[PRIMITIVE, 0]) < abs(clearness):
         call.valid[0] = 0
         tints, count = array_at(context[RECORDS], (MOST_TINTS, 4), np.float32), context[RECORD_COUNT]
         if clearness < 0 and count < MOST_TINTS and not _is_among(call.ray_floats[REACH, 0], tints[:count, 3]):
