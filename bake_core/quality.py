@@ -53,18 +53,18 @@ class Quality(NamedTuple):
 
 QUALITIES = {
     "draft": Quality(
-        walks=20_000, rough_patch_rays=16, patch_rays=32, candidates=50_000, site_spacing=0.6, most_sites=15_000,
+        walks=30_000, rough_patch_rays=16, patch_rays=32, candidates=50_000, site_spacing=0.6, most_sites=15_000,
         pilot_rays=16, site_noise=0.1, site_rays=1_000_000, light_nodes=12, direct_noise=0.1, most_shadow_rays=4,
         few_lamps_effort=1,
     ),
     "standard": Quality(
-        walks=160_000, rough_patch_rays=16, patch_rays=40, candidates=350_000, site_spacing=0.16, most_sites=100_000,
-        pilot_rays=16, site_noise=0.011, site_rays=20_000_000, light_nodes=24, direct_noise=0.014, most_shadow_rays=16,
+        walks=320_000, rough_patch_rays=12, patch_rays=40, candidates=350_000, site_spacing=0.16, most_sites=100_000,
+        pilot_rays=16, site_noise=0.008, site_rays=20_000_000, light_nodes=24, direct_noise=0.016, most_shadow_rays=16,
         few_lamps_effort=4,
     ),
     "high": Quality(
-        walks=400_000, rough_patch_rays=32, patch_rays=128, candidates=800_000, site_spacing=0.12, most_sites=250_000,
-        pilot_rays=64, site_noise=0.01, site_rays=100_000_000, light_nodes=32, direct_noise=0.007, most_shadow_rays=64,
+        walks=800_000, rough_patch_rays=32, patch_rays=128, candidates=800_000, site_spacing=0.12, most_sites=250_000,
+        pilot_rays=64, site_noise=0.005, site_rays=100_000_000, light_nodes=32, direct_noise=0.007, most_shadow_rays=64,
         few_lamps_effort=4,
     ),
 }  # fmt: skip

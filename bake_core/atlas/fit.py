@@ -70,7 +70,7 @@ class Fit(NamedTuple):
 def fit_at(pool: Pool, sizing: Sizing, density: float, side: int, taken: Bools | None = None) -> Fit:
     scales, footprints = sizing.footprints(pool, density, side)
     cells = side // sizing.grid.cell
-    used = np.count_nonzero(footprints.cells) / cells**2
+    used = footprints.areas.sum() / cells**2
     placement = (
         pack(footprints, cells, 1 if sizing.rigid else 4, taken)
         if used <= 1 or taken is not None
@@ -102,7 +102,7 @@ def best_fit(pool: Pool, sizing: Sizing, areas: Floats, side: int) -> Fit | None
     best, too_high = None, most * (1 + _CLOSE_ENOUGH)
     density, tries = density_for(_FIRST_GUESS * side**2), min(max(_SEARCH_CHARTS // len(areas), 3), 7)
     # The estimate misses the ragged outlines, which are far cheaper to draw than to pack.
-    drawn = np.count_nonzero(sizing.footprints(pool, density, side)[1].cells) * sizing.grid.cell**2
+    drawn = sizing.footprints(pool, density, side)[1].areas.sum() * sizing.grid.cell**2
     density = density_for(_FIRST_GUESS * side**2 * estimate(density) / drawn)
     while True:
         fit, tries = fit_at(pool, sizing, density, side), tries - 1

@@ -43,13 +43,14 @@ class Footprints(NamedTuple):
     sizes: Ints  # (charts, 2) width and height in cells
     offsets: Ints  # (charts + 1,) into `cells`
     cells: Ints  # uint8, row by row
+    areas: Ints  # (charts,) cells that each takes
 
 
 def footprints_of(pool: Pool, shapes: Shapes, scales: Floats, extents: Floats, grid: Grid) -> Footprints:
     """`scales` takes each chart's two axes to texels, and `extents` is its size after that."""
     sizes = grid.cells(extents)
     offsets = starts_of(sizes[:, 0] * sizes[:, 1])
-    footprints = Footprints(sizes, offsets, np.zeros(offsets[-1], np.uint8))
+    footprints = Footprints(sizes, offsets, np.zeros(offsets[-1], np.uint8), np.zeros(len(sizes), np.int64))
 
     def rasterise(span: slice) -> None:
         start, stop = np.searchsorted(shapes.offsets, [span.start, span.stop])
@@ -82,3 +83,7 @@ def _rasterise(
                 cells = footprints.cells[footprints.offsets[chart] + row * width :]
                 for column in range(max(left, 0), min(right, width)):
                     cells[column] = 1
+        area = 0
+        for is_taken in footprints.cells[footprints.offsets[chart] : footprints.offsets[chart + 1]]:
+            area += is_taken
+        footprints.areas[chart] = area

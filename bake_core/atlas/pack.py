@@ -35,8 +35,7 @@ class _Page(NamedTuple):
 
 def pack(footprints: Footprints, side: int, most_turns: int, taken: Bools | None = None) -> Placement:
     """Each chart may take any of the first `most_turns` quarter turns, and none of the (side, side) `taken` cells."""
-    sizes = footprints.sizes
-    areas = np.add.reduceat(footprints.cells, footprints.offsets[:-1], dtype=np.int64)
+    sizes, areas = footprints.sizes, footprints.areas
     order = np.lexsort((-areas, -sizes.min(1) * 4 - sizes.max(1)))
     corners, turns = np.full((len(sizes), 2), -1), np.zeros(len(sizes), np.int64)
     solid = (areas >= _SOLID * sizes.prod(1))[order[:_TREE_CHARTS]] & (taken is None)

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..numeric.arrays import Floats, Ints
 from ..numeric.jit import helper
+from ..numeric.pool import Pool
 from ..numeric.vectors import Vec3
 
 ROWS, COLUMNS = 16, 32
@@ -22,9 +23,10 @@ BINS = ROWS * COLUMNS
 _LEAVES_PER_REGION = 16
 _NEXT_REGION = 0.1  # what the regions before and after it count for in a guide
 _BLUR = 0.3  # what the next row and the next column count for in a bin
-_EVEN_SHARE = 0.3  # every bin is taken to be brighter by this much of the region's mean radiance
-_PRIOR_RAYS = 0.5  # of the mean radiance, in each bin
+_EVEN_SHARE = 0.45  # every bin is taken to be brighter by this much of the region's mean radiance
+_PRIOR_RAYS = 1  # of the mean radiance, in each bin
 _CIRCLE_STEPS = 1 << 10
+_CHUNK = 1 << 6  # regions
 
 
 class Guides(NamedTuple):
@@ -68,13 +70,20 @@ def regions_of(leaves: Ints) -> Ints:
     return leaves // _LEAVES_PER_REGION
 
 
-def learned_guides(sums: Floats) -> Guides:
+def learned_guides(pool: Pool, sums: Floats) -> Guides:
     """From (2, regions, BINS) counts of rays and sums of their squared radiance, relative to that of their patches.
 
     Noise is least when each direction is sampled by the root of its mean square.
     """
-    sums = sums.reshape(2, -1, ROWS, COLUMNS)
-    for axis, share in ((1, _NEXT_REGION), (2, _BLUR), (3, _BLUR)):
-        sums = sums + np.float32(share) * (np.roll(sums, 1, axis) + np.roll(sums, -1, axis))
-    counts, squares = sums.reshape(2, -1, BINS) + np.float32(_PRIOR_RAYS)
-    return even_guides()._replace(weights=np.sqrt(squares / counts) + np.float32(_EVEN_SHARE))
+    weights = np.empty(sums.shape[1:], np.float32)
+
+    def learn(start: int, stop: int) -> None:
+        near = sums.take(np.arange(start - 1, stop + 1), 1, mode="wrap").reshape(2, -1, ROWS, COLUMNS)
+        near = near[:, 1:-1] + np.float32(_NEXT_REGION) * (near[:, :-2] + near[:, 2:])
+        for axis in (2, 3):
+            near += np.float32(_BLUR) * (np.roll(near, 1, axis) + np.roll(near, -1, axis))
+        counts, squares = near.reshape(2, -1, BINS) + np.float32(_PRIOR_RAYS)
+        weights[start:stop] = np.sqrt(squares / counts) + np.float32(_EVEN_SHARE)
+
+    pool.over(len(weights), _CHUNK, learn)
+    return even_guides()._replace(weights=weights)

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Bools, Floats, Ints, Records
+from ..numeric.arrays import Bools, Floats, Ints, Records, spans
 from ..numeric.jit import helper, kernel, wide_int
+from ..numeric.pool import Pool
 from ..numeric.sampling import MORTON_BITS, Cube, morton_code
 from ..numeric.vectors import Vec3, facing, load
 
 NO_LEAF = -1
 NOWHERE = 7 << 3 * MORTON_BITS  # a key with no facing, so in no leaf
 _NOTHING = 0
+_CHUNK = 1 << 15
 
 # For nodes that hold the sorted points from each start to each stop, and their side: which of them to split.
 SplitRule = Callable[[Ints, Ints, float], Bools]
@@ -39,10 +41,10 @@ def _fill_keys(cube: Cube, points: Records, keys: Ints) -> None:
         keys[index] = octree_key(cube, load(points[index].origin), load(points[index].face_normal))
 
 
-def octree_order(points: Records) -> tuple[Cube, Ints, Ints]:
+def octree_order(pool: Pool, points: Records) -> tuple[Cube, Ints, Ints]:
     """The cube around some POINTs, the order that puts each node's together, and their keys in that order."""
     cube, keys = Cube.holding(points["origin"]), np.empty(len(points), np.int64)
-    _fill_keys(cube, points, keys)
+    pool.map(lambda span: _fill_keys(cube, points[span], keys[span]), spans(len(keys), _CHUNK))
     order = np.argsort(keys)
     return cube, order, keys[order]
 

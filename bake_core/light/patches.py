@@ -30,8 +30,8 @@ PATCH = np.dtype(
 NO_PATCH = -1
 
 _PATCHES_PER_LEAF = 4
-_MOST_SURFELS = 20  # in a leaf
-_FEWEST_SURFELS = 8  # in a leaf that is split because its light varies
+_MOST_SURFELS = 32  # in a leaf
+_FEWEST_SURFELS = 10  # in a leaf that is split because its light varies
 _CONTRAST = 0.5  # standard deviation over mean, above which light varies
 _SPOKES = 6  # rays that measure a clearance
 _DISK_THICKNESS = 0.2  # each way, as a share of the lookout's height

@@ -49,8 +49,8 @@ def place_sites(
     pool: Pool, tracer: Tracer, samples: Samples, candidates: Records, spacings: Floats, quality: Quality
 ) -> Placed:
     """`spacings` is the distance from each of the candidate POINTs to the next."""
-    cube, order, keys = octree_order(candidates)
-    candidates, spacings = candidates.take(order), spacings.astype(np.float32)[order]
+    cube, order, keys = octree_order(pool, candidates)
+    candidates, spacings = pool.take(candidates, order), spacings.astype(np.float32)[order]
     sums = np.zeros((len(keys) + 1, _FIGURES))
     pool.over(
         len(keys), _CHUNK, lambda start, stop: _measure(tracer, samples, candidates, spacings, start, stop, sums[1:])

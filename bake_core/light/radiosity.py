@@ -27,12 +27,14 @@ from .transfer import Transfer, find_transfer
 from .tree import LightTree, light_trees
 
 _CHUNK = 1 << 12
-_LAMP_RAYS, _VIRTUAL_RAYS = 4, 8
+_LAMP_RAYS, _VIRTUAL_RAYS = 2, 8
 _ROUGHLY_SETTLED, _SETTLED = 5e-3, 5e-4  # the last bounce's mean share of a patch's light
 _LUCKIEST = 4  # times the light of its region, that a patch is believed to get
 _MEAN_GRAZING = 1 / 21  # of (1 - cosine)^5, over the cosine-weighted hemisphere
 _UNSEEN = 0.1  # a patch that no ray found is judged as if this many viewers with the usual light had
 _MOST_BOUNCES = 1000
+_JUDGED_STEP = 3  # between the rows that tell whether the light has settled
+_DARK = 1e-4  # of the mean: light that dies away in a closed hollow never stops changing by a large share
 
 
 class Bounce(NamedTuple):
@@ -63,27 +65,26 @@ class _Radiosity:
         self, pool: Pool, tracer: Tracer, samples: Samples, lights: Lights, surfels: Surfels, bounces: int
     ) -> None:
         self._pool, self._tracer, self._samples, self._lights, self._bounces = pool, tracer, samples, lights, bounces
-        cube, order, keys = octree_order(surfels.points)
-        surfels = surfels.take(order)
+        cube, order, keys = octree_order(pool, surfels.points)
+        surfels = Surfels._make(pool.take(field, order) for field in surfels)
         reflected = self._reflected(surfels)
         self._patches, clusters = make_patches(pool, tracer, cube, keys, surfels.points, reflected @ LUMINANCE)
         self._seen, self._sizes = clusters.sums(surfels.weight), clusters.sizes
         colors = surfels.colors
-        self._source, albedo, through = (
-            clusters.sums(values * surfels.weight[:, None]) / self._seen[:, None]
-            for values in (
-                reflected,
-                colors[:, ALBEDO] + colors[:, GRAZING] * np.float32(_MEAN_GRAZING),
-                colors[:, TRANSLUCENCY],
-            )
+        self._source, albedo, grazing, through = pool.map(
+            lambda values: clusters.sums(values * surfels.weight[:, None]) / self._seen[:, None],
+            (reflected, colors[:, ALBEDO], colors[:, GRAZING], colors[:, TRANSLUCENCY]),
         )
+        albedo += grazing * np.float32(_MEAN_GRAZING)
         self._brightest = np.maximum.reduceat((np.abs(reflected) @ LUMINANCE)[clusters.members], clusters.offsets[:-1])
 
         is_translucent, counts = through.any(1), np.diff(clusters.offsets)
         self._patch_of = np.append(np.arange(len(counts)), np.flatnonzero(is_translucent))
         self._albedo = np.vstack([albedo, through[is_translucent]])
         far_sides = surfels.take(clusters.members[np.repeat(is_translucent, counts)]).turned_over()
-        self._points = np.concatenate([surfels.points.take(clusters.members), far_sides])
+        self._points = pool.take(surfels.points, clusters.members)
+        if len(far_sides):
+            self._points = np.concatenate([self._points, far_sides])
         self._offsets, self._regions = starts_of(counts[self._patch_of]), regions_of(clusters.leaf)[self._patch_of]
         self._tallies = np.zeros((2, self._regions.max() + 1, BINS), np.float32)
 
@@ -147,8 +148,8 @@ class _Radiosity:
         irradiance = transfer.apply(self._pool, self._sky_alone()) if guess is None or self._bounces >= 0 else guess
         for _ in range(1, _MOST_BOUNCES if self._bounces < 0 else self._bounces):
             previous, irradiance = irradiance, transfer.apply(self._pool, self._radiance(irradiance)) + from_virtual
-            change = np.abs((irradiance - previous) @ LUMINANCE) / (np.abs(irradiance @ LUMINANCE) + np.float32(1e-20))
-            if change.mean() < settled:
+            before, now = (np.abs(each[::_JUDGED_STEP] @ LUMINANCE) for each in (previous, irradiance))
+            if np.mean(np.abs(now - before) / (now + _DARK * now.mean() + 1e-20)) < settled:
                 break
         return irradiance
 
@@ -165,7 +166,7 @@ class _Radiosity:
     def _emitters(self, transfer: Transfer, irradiance: Floats) -> Emitters:
         radiance = self._radiance(irradiance)
         transfer.tally(np.abs(radiance @ LUMINANCE), self._usual(irradiance), self._regions, self._tallies)
-        return Emitters(self._patches, radiance, learned_guides(self._tallies))
+        return Emitters(self._patches, radiance, learned_guides(self._pool, self._tallies))
 
     def _darkness(self, transfer: Transfer, irradiance: Floats) -> Floats:
         """For each patch, the mean inverse of the light on those that see it."""

@@ -27,7 +27,7 @@ _RAYS_PER_VIRTUAL_SAMPLE = 4  # of the gather, at a point on its own
 _VIRTUAL_EFFORT = 0.3  # shadow rays for virtual lights that give all the light, over the gather rays that it would need
 _NOOK_SIZE = 0.8  # of the distance to what surrounds a site: its weight is a quarter there
 _SOFTNESS_POWER = 0.7  # under 1, since a shadow may fall between the sites
-_SHARE_POWER = 0.25  # a site that stands for more of the atlas is held to less noise
+_SHARE_POWER = 0.5  # a site that stands for more of the atlas is held to less noise
 
 
 def soft_light(

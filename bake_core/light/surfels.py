@@ -56,8 +56,8 @@ class Surfels(NamedTuple):
         return Surfels._make(field.take(chosen, axis=0) for field in self)
 
 
-def _joined(parts: list[Surfels]) -> Surfels:
-    return Surfels(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+def _joined(pool: Pool, parts: list[Surfels]) -> Surfels:
+    return Surfels(*pool.map(np.concatenate, zip(*parts, strict=True)))
 
 
 @helper
@@ -97,7 +97,7 @@ def scatter_surfels(pool: Pool, tracer: Tracer, samples: Samples, trees: list[Li
         for part in parts
     ]
     scouts = [_scouts(tracer, samples, tree, int(_SCOUTS * len(starts))) for tree in trees if not tree.distant]
-    return _joined(parts + scouts)
+    return _joined(pool, parts + scouts)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from ..numeric.arrays import Floats, Ints, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.sampling import Cube, morton_codes
-from ..numeric.vectors import TINY, ZERO, Vec3, add, along, clamp, dot, length, load, scale, store, sub
+from ..numeric.vectors import TINY, ZERO, Vec3, add, along, dot, length, load, scale, store, sub
 from ..scene import LUMINANCE, Shape
 from ..trace.rays import VECTOR
 from ..trace.tracer import CASTERS
@@ -182,7 +182,10 @@ def pick_light(nodes: Records, index: int, origin: Vec3, normal: Vec3, u: float)
     """One light under a node, and the chance that it was picked with, which is 0 if none can shine here."""
     chance, child = 1.0, nodes[index].child
     while child >= 0:
-        first, second = (importance(nodes[np.uint32(child)], origin, normal), importance(nodes[np.uint32(child + 1)], origin, normal))
+        first, second = (
+            importance(nodes[np.uint32(child)], origin, normal),
+            importance(nodes[np.uint32(child + 1)], origin, normal),
+        )
         if first + second <= 0:
             return 0, 0.0
         # Without a branch, which the processor could not foresee.

@@ -11,13 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from .arrays import spans
+import numpy as np
+
+from .arrays import Array, Ints, spans
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 # Told the stage's name, and the share of the whole bake that is done.
 Report = Callable[[str, float], None]
+
+_TAKEN_AT_ONCE = 1 << 15
 
 
 class Pool:
@@ -55,6 +59,12 @@ class Pool:
     def over(self, count: int, size: int, function: Callable[[int, int], Output], share: float = 0.0) -> list[Output]:
         """Call the function with the start and the stop of each span of `size`, among `count` items."""
         return self.map(lambda span: function(span.start, span.stop), spans(count, size), share)
+
+    def take(self, values: Array, chosen: Ints) -> Array:
+        """`values[chosen]`, which is slow for one thread where the order is scattered."""
+        taken = np.empty((len(chosen), *values.shape[1:]), values.dtype)
+        self.map(lambda span: values.take(chosen[span], 0, taken[span], "clip"), spans(len(chosen), _TAKEN_AT_ONCE))
+        return taken
 
     def _map_nested(self, function: Callable[[Item], Output], items: list[Item]) -> list[Output]:
         """Offer the items to idle threads, and do those that none has taken."""

@@ -49,7 +49,7 @@ class SpotCheck:
         predicted = np.minimum(
             np.max([0 * usual, *map(self._effect, level.scene.changes[largest])], axis=0) / usual, 0.5
         )
-        groups = np.array_split(octree_order(points)[1], len(points) // _GROUP)
+        groups = np.array_split(octree_order(level.pool, points)[1], len(points) // _GROUP)
         return bool(abs(measured.mean()) < _MOST_OFF_OVERALL) and all(
             abs(measured[group].mean()) < _MOST_OFF and predicted[group].mean() < _MOST_PREDICTED for group in groups
         )

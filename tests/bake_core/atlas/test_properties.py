@@ -65,7 +65,12 @@ def test_packed_footprints_stay_apart_and_inside(seed, count, side, solidity):
         mask[0, 0] = mask[-1, -1] = True
     sizes = np.array([mask.shape[::-1] for mask in masks])
     placement = pack(
-        Footprints(sizes, starts_of(sizes.prod(1)), np.concatenate([mask.ravel() for mask in masks]).astype("u1")),
+        Footprints(
+            sizes,
+            starts_of(sizes.prod(1)),
+            np.concatenate([mask.ravel() for mask in masks]).astype("u1"),
+            np.array([mask.sum() for mask in masks]),
+        ),
         side,
         4,
     )
