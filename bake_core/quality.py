@@ -58,8 +58,8 @@ QUALITIES = {
         few_lamps_effort=1,
     ),
     "standard": Quality(
-        walks=320_000, rough_patch_rays=12, patch_rays=40, candidates=350_000, site_spacing=0.16, most_sites=100_000,
-        pilot_rays=16, site_noise=0.008, site_rays=20_000_000, light_nodes=24, direct_noise=0.016, most_shadow_rays=16,
+        walks=256_000, rough_patch_rays=12, patch_rays=40, candidates=350_000, site_spacing=0.16, most_sites=100_000,
+        pilot_rays=16, site_noise=0.008, site_rays=16_000_000, light_nodes=24, direct_noise=0.016, most_shadow_rays=16,
         few_lamps_effort=4,
     ),
     "high": Quality(

@@ -21,8 +21,8 @@ from .sources import blank_lights
 from .surfels import Surfels, land_surfel
 
 _GRID = 6
-_MEASURED_SHARE = 1 / 12  # of the patches, at most
-_NEGLIGIBLE = 2e-5  # share of all bounce light, that a patch may be wrong by without being measured
+_MEASURED_SHARE = 1 / 4  # of the patches, at most
+_NEGLIGIBLE = 3e-6  # share of all bounce light, that a patch may be wrong by without being measured
 _LIGHTS_PER_PATCH = 4
 _PEAK_AREA = 0.002  # share of all that is seen, which virtual lights may stand for
 _LEAST_CONTRAST = 10  # of a peak, over the light that those who see it get

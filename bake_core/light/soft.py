@@ -22,7 +22,7 @@ from .tree import LightTree
 
 _CHUNK_RAYS = 1 << 15
 _MOST_RAYS = 128  # times the pilot's, for one site
-_USUAL_NOISE = 1.4  # relative, of one ray; a level with up to twice or half as much gets that many more or fewer
+_USUAL_NOISE = 1.4  # relative, of one ray; a level with more or less gets that many more or fewer, within limits
 _RAYS_PER_VIRTUAL_SAMPLE = 4  # of the gather, at a point on its own
 _VIRTUAL_EFFORT = 0.3  # shadow rays for virtual lights that give all the light, over the gather rays that it would need
 _NOOK_SIZE = 0.8  # of the distance to what surrounds a site: its weight is a quarter there
@@ -101,7 +101,7 @@ def _further_rays(noise: Floats, shares: Floats, quality: Quality) -> Ints:
     # For a fixed number of rays, this gives the least mean error.
     multiples = (np.minimum(noise, 1) * shares) ** (1 / (1 + CONVERGENCE))
     difficulty = np.average(np.minimum(noise, 1), weights=shares) * quality.pilot_rays**CONVERGENCE / _USUAL_NOISE
-    budget = max(np.clip(difficulty, 0.5, 2) * quality.site_rays / quality.pilot_rays - len(noise), 0)
+    budget = max(np.clip(difficulty, 0.6, 2) * quality.site_rays / quality.pilot_rays - len(noise), 0)
     for _ in range(5):
         multiples = np.minimum(multiples * (budget / (np.minimum(multiples, enough).sum() + 1e-9)), _MOST_RAYS)
     return (2 ** np.rint(np.log2(np.minimum(multiples, enough) + 1e-9))).astype(np.int64)
