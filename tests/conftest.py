@@ -23,7 +23,7 @@ def pytest_configure():
 def pytest_unconfigure():
     if addon.shared_worker.cache_info().currsize:
         addon.shared_worker().stop()
-    shutil.rmtree(addon.HOME)
+    shutil.rmtree(addon.HOME, ignore_errors=True)  # Windows keeps what is still open
 
 
 def pytest_runtest_setup(item):

@@ -3,6 +3,7 @@
 Its time grows faster than the number of objects, so it is given only those, as copies.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,19 +80,32 @@ def _reshaping(obj: bpy.types.Object) -> list[bpy.types.Modifier]:
     return [each for each in obj.modifiers if each.show_viewport and each.type != "ARMATURE" and each not in ours]
 
 
-def _moving_objects(context: bpy.types.Context) -> list[bpy.types.Object]:
-    """With their parents and their rigs."""
-    found = [
-        obj
-        for obj in context.view_layer.objects
-        if is_exported(obj)
-        and (obj.type in ("CAMERA", "ARMATURE") or obj.parent_type == "BONE" or _deforms(obj) or is_animated(obj))
-    ]
-    known = set(found)
+def _moves(obj: bpy.types.Object) -> bool:
+    return bool(obj.type in ("CAMERA", "ARMATURE") or obj.parent_type == "BONE" or _deforms(obj) or is_animated(obj))
+
+
+def members_of(instancer: bpy.types.Object) -> list[bpy.types.Object]:
+    """Of the collection that it instances, if any."""
+    collection = instancer.instance_collection if instancer.instance_type == "COLLECTION" else None
+    return [obj for obj in collection.all_objects if not obj.hide_render and obj.type != "LIGHT"] if collection else []
+
+
+def with_parents_and_rigs(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
+    found = list(known := set(objects))
     for obj in found:
         found += (more := {obj.parent, obj.find_armature()} - known - {None})
         known |= more
-    return sorted(found, key=lambda obj: obj.name)
+    return known
+
+
+def _moving_objects(context: bpy.types.Context) -> list[bpy.types.Object]:
+    """Those in instanced collections too."""
+    found, opened = list(filter(is_exported, context.view_layer.objects)), {None}
+    for obj in found:
+        if obj.instance_type == "COLLECTION" and obj.instance_collection not in opened:
+            opened.add(obj.instance_collection)
+            found += members_of(obj)
+    return sorted(with_parents_and_rigs(filter(_moves, found)), key=lambda obj: obj.name)
 
 
 def _copy(context: bpy.types.Context, scratch: Scratch, obj: bpy.types.Object) -> bpy.types.Object:

@@ -98,6 +98,8 @@ class Glb:
             self.json[kind] = [self.json[kind][old] for old in numbers]
             return list(numbers)
 
+        keep("skins", ((node, "skin") for node in every("nodes")))
+        keep("cameras", ((node, "camera") for node in every("nodes")))
         keep("meshes", ((node, "mesh") for node in every("nodes")))
         primitives = [primitive for mesh in every("meshes") for primitive in mesh["primitives"]]
         keep("materials", ((primitive, "material") for primitive in primitives))

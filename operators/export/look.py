@@ -17,6 +17,7 @@ from .glb import TO_GLTF, Glb, Json
 from .image_files import write_page
 
 _PUNCTUAL = "KHR_lights_punctual"
+_FLAT = Shape.RECTANGLE, Shape.ELLIPSE
 
 
 class Surroundings(NamedTuple):
@@ -43,6 +44,7 @@ def write_look(scene: bpy.types.Scene, stage: Path, surroundings: Surroundings) 
         "lamps": [
             {
                 "name": lamp.name,
+                "intensity": _emission(lamp)[1],
                 "distant": lamp.shape == Shape.SUN,
                 "place": (TO_GLTF @ lamp.matrix[:3, 2 if lamp.shape == Shape.SUN else 3]).tolist(),
             }
@@ -61,13 +63,19 @@ def write_look(scene: bpy.types.Scene, stage: Path, surroundings: Surroundings) 
     return entries
 
 
+def _emission(lamp: Lamp) -> tuple[list[float], float]:
+    """Its colour and its intensity, in the lightmap's units: with no factor from watts to lumens."""
+    color = np.maximum(in_rec709(lamp.color), 0)
+    peak = max(float(color.max()), 1e-20)
+    spread = 1 if lamp.shape == Shape.SUN else math.pi if lamp.shape in _FLAT else 4 * math.pi
+    return (color / peak).tolist(), peak / spread
+
+
 def add_lamps(glb: Glb, lamps: list[Lamp]) -> None:
-    """In the lightmap's units, with no factor from watts to lumens. An area lamp becomes a wide spot."""
+    """An area lamp becomes a wide spot."""
     for lamp in lamps:
-        color = np.maximum(in_rec709(lamp.color), 0)
-        is_flat, peak = lamp.shape in (Shape.RECTANGLE, Shape.ELLIPSE), max(float(color.max()), 1e-20)
-        intensity = peak / (1 if lamp.shape == Shape.SUN else math.pi if is_flat else 4 * math.pi)
-        light: Json = {"name": lamp.name, "color": (color / peak).tolist(), "intensity": intensity}
+        (color, intensity), is_flat = _emission(lamp), lamp.shape in _FLAT
+        light: Json = {"name": lamp.name, "color": color, "intensity": intensity}
         light["type"] = "directional" if lamp.shape == Shape.SUN else "spot" if is_flat or lamp.spot else "point"
         if light["type"] == "spot":
             angle, blend = lamp.spot or (math.pi, 1)

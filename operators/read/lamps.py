@@ -1,5 +1,7 @@
 """Lamps, and light and shadow linking."""
 
+from collections import Counter
+
 import bpy
 import numpy as np
 
@@ -77,6 +79,15 @@ def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice])
                 f"{owner.name} has a power, a colour or a size that is over {MOST_LIGHT:g}, or no number. Correct it."
             )
     return lamps
+
+
+def engine_lamps(lamps: list[Lamp]) -> list[Lamp]:
+    """Those that the engine draws, in the order of the shadowmask's channels. Those of one instancer are numbered."""
+    drawn, seen = [], Counter[str]()
+    for lamp in sorted((lamp for lamp in lamps if not lamp.direct), key=lambda lamp: lamp.name):
+        seen[lamp.name] += 1
+        drawn.append(lamp._replace(name=f"{lamp.name} ({seen[lamp.name]})") if seen[lamp.name] > 1 else lamp)
+    return drawn
 
 
 def _shaped(lamp: Lamp, light: bpy.types.Light) -> Lamp:

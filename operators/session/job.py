@@ -20,6 +20,7 @@ from ...bake_core.trace.library import embree_in
 from ..blender.object_mode import object_mode
 from ..blender.scratch import require_cycles
 from ..read.earlier import Earlier, placed_things, with_earlier_bake
+from ..read.lamps import engine_lamps
 from ..read.normal_maps import read_tilts
 from ..read.parts import part_boxes
 from ..read.scene import Reading, read_scene
@@ -177,7 +178,7 @@ def _plan(
         earlier.targets,
         released,
         earlier.pages,
-        sorted(lamp.name for lamp in reading.scene.lamps if lamp.masked),
+        [lamp.name for lamp in engine_lamps(reading.scene.lamps) if lamp.masked],
         settings_facts(settings) | {"state": state.digest},
         placed_things(reading.found, state.things),
         {obj.session_uid: each for obj, each in state.objects.items()},

@@ -12,12 +12,15 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 EXTENSION = "bl_ext.checkout.lumel"
 
-# Holds a link named `lumel`, so that it serves as an extension repository and on the import path.
+# Holds the checkout under the name `lumel`, so that it serves as an extension repository and on the import path.
 HOME = Path(tempfile.mkdtemp(prefix="lumel-checkout-"))
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
 REPOSITORY = HOME / "repository"
 REPOSITORY.mkdir()
-(REPOSITORY / "lumel").symlink_to(CHECKOUT, target_is_directory=True)
+if sys.platform == "win32":  # where making a link takes a privilege
+    shutil.copytree(CHECKOUT, REPOSITORY / "lumel", ignore=shutil.ignore_patterns(".*", "tests", "build", "dist"))
+else:
+    (REPOSITORY / "lumel").symlink_to(CHECKOUT, target_is_directory=True)
 # Blender deletes the wheels of extensions that are not enabled, so it must not see the user's own.
 os.environ["BLENDER_USER_RESOURCES"] = str(HOME)
 

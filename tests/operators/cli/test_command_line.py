@@ -215,15 +215,23 @@ def test_farm_spreads_a_batch(tmp_path, farm):
     )
 
 
-def test_in_place_keeps_the_world_the_frame_a_backup_and_the_link(tmp_path):
+@pytest.mark.skipif(sys.platform == "win32", reason="making a link takes a privilege")
+def test_in_place_follows_a_link(tmp_path):
     source, link = level(tmp_path / "level.blend"), tmp_path / "link.blend"
+    before = source.read_bytes()
+    link.symlink_to(source)
+    assert lumel(link, "--in-place", "--size", "32").returncode == 0
+    assert link.is_symlink() and (tmp_path / "level.blend1").read_bytes() == before != source.read_bytes()
+
+
+def test_in_place_keeps_the_world_the_frame_and_a_backup(tmp_path):
+    source = level(tmp_path / "level.blend")
     build.world(0.1).name, bpy.context.scene.frame_current = "Dusk", 7
     for frame in (1, 20):
         bpy.data.objects["Box"].keyframe_insert("location", frame=frame)
     before = build.save(source).read_bytes()
-    link.symlink_to(source)
-    assert lumel(link, "--in-place", "--sky", "1", "--size", "32", "--export", tmp_path / "game").returncode == 0
-    assert link.is_symlink() and (tmp_path / "level.blend1").read_bytes() == before
+    assert lumel(source, "--in-place", "--sky", "1", "--size", "32", "--export", tmp_path / "game").returncode == 0
+    assert (tmp_path / "level.blend1").read_bytes() == before
     bpy.ops.wm.open_mainfile(filepath=str(source))
     assert bpy.data.worlds.keys() == ["Dusk"] and bpy.context.scene.world and bpy.context.scene.frame_current == 7
     assert "lightmap_image" in bpy.data.objects["Box"]

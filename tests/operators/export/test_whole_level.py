@@ -7,7 +7,7 @@ from support import build
 from support.addon import bake
 from support.exports import Glb, export, read_page
 from support.fingerprint import differences, fingerprint
-from support.measure import bilinear
+from support.measure import bilinear, light_at
 
 
 @pytest.fixture(autouse=True)
@@ -76,12 +76,21 @@ def test_procedural_colour_is_baked_to_a_texture(tmp_path, space):
     assert bilinear(glb.texture(use, tmp_path), uvs)[:, :2] == pytest.approx(places[:, ::2] * [1, -1] + 0.5, abs=0.02)
 
 
-def test_rigs_morphs_and_animation_survive(tmp_path):
+def one_bone():
     rig = build.add("Rig", bpy.data.armatures.new("Rig"))
     build.select(rig)
     bpy.ops.object.mode_set(mode="EDIT")
     rig.data.edit_bones.new("Bone").tail = 0, 0, 1
     bpy.ops.object.mode_set(mode="OBJECT")
+    return rig
+
+
+def animated_nodes(glb):
+    return [channel["target"]["node"] for each in glb.json["animations"] for channel in each["channels"]]
+
+
+def test_rigs_morphs_and_animation_survive(tmp_path):
+    rig = one_bone()
     flag, face, door = build.box("Flag"), build.box("Face", at=(3, 0, 0)), build.box("Door", at=(-3, 0, 0))
     flag.vertex_groups.new(name="Bone").add(range(8), 1, "REPLACE")
     flag.modifiers.new("Bevel", "BEVEL")
@@ -103,12 +112,61 @@ def test_rigs_morphs_and_animation_survive(tmp_path):
     assert len(glb.values(skinned["indices"])) > 36 and "TEXCOORD_1" in morphed["attributes"]
     assert glb.values(morphed["targets"][0]["POSITION"]).min() == pytest.approx(-0.25)
     assert glb.json["meshes"][nodes["Twin"]["mesh"]]["extras"]["targetNames"] == ["Smile"]
-    moved = {
-        glb.json["nodes"][channel["target"]["node"]]["name"]
-        for each in glb.json["animations"]
-        for channel in each["channels"]
-    }
+    moved = {glb.json["nodes"][number]["name"] for number in animated_nodes(glb)}
     assert "Door" in moved and [glb.json["nodes"][child]["name"] for child in nodes["Door"]["children"]] == ["Handle"]
+
+
+@pytest.mark.parametrize("is_also_in_the_scene", [False, True])
+def test_each_instance_of_a_collection_gets_its_rig_and_animation(tmp_path, is_also_in_the_scene):
+    build.plane()
+    rig, flag, door = one_bone(), build.box("Flag", at=(0, 0, 1)), build.box("Door", at=(2, 0, 1))
+    flag.vertex_groups.new(name="Bone").add(range(8), 1, "REPLACE")
+    flag.parent = flag.modifiers.new("Rig", "ARMATURE").object = rig
+    (handle := build.box("Handle", 0.1, at=(0, 1, 0))).parent = door
+    for frame in (1, 30):
+        for mover in (door, rig.pose.bones["Bone"]):
+            mover.keyframe_insert("location", frame=frame)
+            mover.location.x -= 1
+    bpy.context.scene.frame_set(1)
+    kit, outer = build.collection("Kit", linked=is_also_in_the_scene), build.collection("Outer", linked=False)
+    for obj in (rig, flag, door, handle):
+        obj.users_collection[0].objects.unlink(obj)
+        kit.objects.link(obj)
+    kit.instance_offset = 0, 1, 0
+    build.instance_of(kit, at=(0, 5, 0), turn=(0, 0, 90))
+    for x in (5, 10):
+        build.instance_of(kit, at=(x, 0, 0), collection=outer)
+    build.instance_of(outer, at=(0, -5, 0), scale=(2, 2, 2))
+    glb = exported(tmp_path)
+    nodes, places, moved = glb.json["nodes"], glb.world_matrices(), animated_nodes(glb)
+
+    def named(stem):
+        return [number for number, node in enumerate(nodes) if node.get("name", "").startswith(stem)]
+
+    shown = bpy.context.evaluated_depsgraph_get().object_instances
+    handles = sorted(item.matrix_world.translation[:] for item in shown if item.object.name == "Handle")
+    found = sorted(places[nodes[number]["name"]][:3, 3].tolist() for number in named("Handle"))
+    assert len(handles) == 3 + is_also_in_the_scene and np.allclose(found, handles, atol=1e-4)
+    assert all(door in moved and nodes[door]["children"][0] in named("Handle") for door in named("Door"))
+    joints = [glb.json["skins"][nodes[flag]["skin"]]["joints"][0] for flag in named("Flag")]
+    assert len(set(joints)) == len(glb.json["skins"]) == len(handles) and set(joints) <= set(moved)
+    assert all("mesh" in nodes[number] for stem in ("Flag", "Door", "Handle") for number in named(stem))
+
+
+def test_lamps_in_instanced_collections_are_exported_with_their_own_shadowmask(tmp_path):
+    build.plane()
+    kit = build.collection("Kit", linked=False)
+    for x in (-1, 1):
+        build.lamp(at=(x, 0, 2), collection=kit).lumel.lamp = "shadowmask"
+    build.instance_of(kit, at=(0, 1, 0)).name = "Pair"
+    build.box(size=0.3, at=(-1, 1, 1))
+    bake(size=64, bounces=0)
+    manifest, _ = export(tmp_path)
+    places, mask = Glb(tmp_path / "scene.glb").world_matrices(), manifest["pages"][0]["layers"]["shadowmask"]
+    assert mask["lamps"] == [lamp["name"] for lamp in manifest["lamps"]] == ["Pair", "Pair (2)"]
+    assert np.allclose(sorted(places[name][:3, 3].tolist() for name in mask["lamps"]), [(-1, 1, 2), (1, 1, 2)])
+    [passing] = light_at([(-1, 1, 0)], layer="shadowmask")
+    assert passing[:2] == pytest.approx([float(places[name][0, 3] > 0) for name in mask["lamps"]], abs=0.05)
 
 
 def test_places_properties_and_unlit_instances_survive(tmp_path):
