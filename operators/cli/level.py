@@ -71,6 +71,8 @@ def _open(source: Path) -> None:
         raise BakeError(f"Lumel reads only these kinds of file: {', '.join(INPUT_SUFFIXES)}.")
     if not source.is_file():
         raise BakeError("There is no such file.")
+    if not source.stat().st_size:
+        raise BakeError("The file is empty.")
     try:
         if suffix == ".blend":
             bpy.ops.wm.open_mainfile(filepath=str(source), use_scripts=False)
@@ -87,6 +89,8 @@ def _open(source: Path) -> None:
             ) from error
         reason = str(error).strip().splitlines()[-1].removeprefix("Error: ")
         raise BakeError(f"Blender {bpy.app.version_string} could not open it: {reason}") from error
+    if suffix == ".obj" and not bpy.data.meshes:
+        raise BakeError("Blender read no faces from it. An OBJ must be UTF-8 text, with lines that end in LF or CRLF.")
 
 
 def _dependencies(source: Path) -> set[Path]:
@@ -114,7 +118,7 @@ def _dependencies(source: Path) -> set[Path]:
 
 def _material_files(source: Path) -> list[str]:
     """Those that an OBJ names."""
-    text = source.read_text(errors="replace") if source.suffix.lower() == ".obj" else ""
+    text = source.read_text("utf-8", "replace") if source.suffix.lower() == ".obj" else ""
     return re.findall(r"^\s*mtllib\s+\"?(.+?)\"?\s*$", text, re.M)
 
 

@@ -261,3 +261,15 @@ def test_farm_refuses_other_code_and_notices_its_last_worker_go(farm, monkeypatc
         for worker in workers:
             worker.kill()
         code.when_done(client, future)
+
+
+def test_unreadable_imports_get_one_line_with_the_cause(tmp_path):
+    (tmp_path / "empty.obj").touch()
+    (tmp_path / "old_mac.obj").write_bytes(b"# a triangle\rv 0 0 0\rv 1 0 0\rv 0 1 0\rf 1 2 3\r")
+    needs = ["KHR_meshopt_future"]
+    gltf = {"asset": {"version": "2.0"}, "extensionsUsed": needs, "extensionsRequired": needs}
+    (tmp_path / "packed.gltf").write_text(json.dumps(gltf))
+    run = lumel(*sorted(tmp_path.iterdir()), "-o", tmp_path / "out", "--sky", 1)
+    errors = [line for line in run.stderr.splitlines() if ": error: " in line]
+    assert run.returncode == 1 and "Traceback" not in run.stderr
+    assert all(cause in line for cause, line in zip(("is empty", "LF or CRLF", "without Draco"), errors, strict=True))
