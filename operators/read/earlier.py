@@ -6,18 +6,17 @@ from typing import NamedTuple
 import bpy
 import numpy as np
 
-from ...bake_core.numeric.arrays import Floats
+from ...bake_core.numeric.arrays import Bools, Floats
 from ...bake_core.result import LIGHT, SHADOWMASK
 from ...bake_core.scene import EMISSION, KeptPage, Relight, Scene
 from ...bake_core.settings import Settings
 from ..blender.arrays import read_pixels
-from ..stored.digests import digest, values_digest
-from ..stored.instances import OWN, MeshLight, instance_light, page_areas
-from ..stored.modifier import our_modifiers
+from ..stored.digests import digest
+from ..stored.instances import MeshLight, page_areas
+from ..stored.lightmaps import stored_light
 from ..stored.plan import EarlierPage, Piece, Target, pieces_of, settings_facts
-from ..stored.record import Holder, Layers, holders, images_of, own_values, pages_of, record_of
+from ..stored.record import Holder, Layers, holders, pages_of, record_of
 from ..stored.staleness import EVERYWHERE, Staleness, Thing
-from ..stored.storing_group import stored_values
 from .parts import Parts, part_boxes
 from .scene import Reading
 from .scope import Scope, Wish
@@ -61,7 +60,7 @@ def with_earlier_bake(
         owner = owners[target.uid]
         is_suited = record_of(held[owner]).get("layout") == layout and not wish.repacks
         homes[target.uid] = pages_of(held[owner]) if is_suited else []
-        places.find(target, owner, held[owner], owner in scope.named, is_suited)
+        places.claim(target, owner, held[owner], owner in scope.named, is_suited)
 
     present = page_areas(held[owners[target.uid]] for target in reading.targets if homes.get(target.uid))
     pages = _pages_to_keep(reading.targets, homes, present, settings)
@@ -99,17 +98,27 @@ class _Places:
         self.pages: dict[int, Layers] = {}  # by the id of each piece that can keep its place
         self._by_face, self._taken, self._cache = by_face, set[object](), dict[bpy.types.ID, Floats]()
 
-    def find(self, target: Target, owner: bpy.types.Object, holder: Holder, is_named: bool, is_suited: bool) -> None:
+    def claim(self, target: Target, owner: bpy.types.Object, holder: Holder, is_named: bool, is_suited: bool) -> None:
         """Give its pieces their earlier faces, and if the settings are suited their earlier UVs."""
-        stored, found = instance_light(holder).meshes | own_light(holder, owner, self._cache), {}
+        stored, found = stored_light(holder, owner, self._cache), {}
         if self._by_face and not record_of(holder).get("partial"):  # it was baked whole, and stays so
             for piece in target.pieces:
                 piece.receiver = piece.receiver._replace(faces=None)
         for _, same in itertools.groupby(target.pieces, lambda piece: piece.key):
-            versions = [(piece, stored.get((piece.key, len(piece.mesh.corner_vertices)))) for piece in same]
-            covering = [_covers(piece, light, is_named) for piece, light in versions]
-            for piece, light in versions if all(covering) and is_suited else ():
-                if light and (place := (light.images[LIGHT], digest(light.values))) not in self._taken:
+            pieces = list(same)
+            versions = [
+                (piece, light)
+                for piece in pieces
+                if (light := stored.get((piece.key, len(piece.mesh.corner_vertices))))
+                and light.images
+                and light.images[LIGHT].size[0]
+            ]
+            for piece, light in versions:
+                _keep_faces(piece, light, is_named)
+            if not (is_suited and len(versions) == len(pieces) and all(_covers(*each) for each in versions)):
+                continue
+            for piece, light in versions:
+                if (place := (light.images[LIGHT], digest(light.values))) not in self._taken:
                     self._taken.add(place)
                     found[id(piece)] = light.images
                     piece.receiver = piece.receiver._replace(kept_uvs=light.values[[0, -1]])
@@ -118,40 +127,25 @@ class _Places:
             self.pages |= found
 
 
-def own_light(
-    holder: Holder, obj: bpy.types.Object, cache: dict[bpy.types.ID, Floats]
-) -> dict[tuple[int, int], MeshLight]:
-    """The lightmap of its own mesh, for each version of that."""
-    if not images_of(holder):
-        return {}
-    if modifiers := our_modifiers(obj):
-        versions = [values[..., :2] for values in stored_values(modifiers[0], cache)]
-    else:
-        values = own_values(obj, obj.data) if obj.type == "MESH" else None
-        versions = [] if values is None else [values]
-    record = record_of(holder)
-    if versions and record.get("values", "") not in ("", values_digest(versions[0])):  # edited by hand
-        return {}
-    shape = 0 if record.get("version") == 1 else int(record.get("shape", 0))  # format 1 has a digest of another kind
-    facts = images_of(holder), shape, bool(record.get("partial")), (0, 0)
-    return {(OWN, values.shape[1]): MeshLight(values, *facts) for values in versions}
-
-
-def _covers(piece: Piece, light: MeshLight | None, is_named: bool) -> bool:
-    """Whether the earlier charts suit it. In Edit Mode, or if it is only updated, it keeps the faces that it had."""
-    if light is None or not (light.images and light.images[LIGHT].size[0]):
-        return False
-    wanted = piece.receiver.faces
-    if not light.is_partial:
-        return light.shape == piece.shape
-    # A face without texels has all its corners in one place.
+def _lit_faces(piece: Piece, light: MeshLight) -> Bools:
+    """A face without texels has all its corners in one place."""
     corners = (light.values[0] @ [1, 1j])[piece.mesh.triangles]
-    covered = np.bincount(piece.mesh.faces, (corners[:, 0] != corners[:, 1]) | (corners[:, 0] != corners[:, 2])) > 0
-    if is_named and wanted is None:
-        return False
-    faces = covered if wanted is None else covered | wanted
-    piece.receiver = piece.receiver._replace(faces=faces)
-    return light.shape == piece.shape and bool(np.array_equal(faces, covered))
+    return np.bincount(piece.mesh.faces, (corners[:, 0] != corners[:, 1]) | (corners[:, 0] != corners[:, 2])) > 0
+
+
+def _keep_faces(piece: Piece, light: MeshLight, is_named: bool) -> None:
+    """In Edit Mode, or if it is only updated, a piece that was baked in part keeps the faces that it had."""
+    wanted = piece.receiver.faces
+    if light.is_partial and not (is_named and wanted is None):
+        lit = _lit_faces(piece, light)
+        piece.receiver = piece.receiver._replace(faces=lit if wanted is None else lit | wanted)
+
+
+def _covers(piece: Piece, light: MeshLight) -> bool:
+    """Whether the earlier charts suit its shape and the faces that it is to have."""
+    wanted = piece.receiver.faces
+    has_faces = not light.is_partial or (wanted is not None and np.array_equal(wanted, _lit_faces(piece, light)))
+    return has_faces and light.shape == piece.shape
 
 
 def _pages_to_keep(

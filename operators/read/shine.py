@@ -11,9 +11,8 @@ from ...bake_core.scene import Relight, Shine
 from ...bake_core.settings import Settings
 from ..blender.arrays import read_pixels
 from ..blender.rendered import rendered_objects
-from ..stored.instances import instance_light
+from ..stored.lightmaps import stored_light
 from ..stored.record import holder_of, holders
-from .earlier import own_light
 from .scene import read_scene
 from .scope import Scope
 
@@ -27,7 +26,7 @@ def read_shine(context: bpy.types.Context) -> Shine:
     for target in reading.targets:
         owner = owners[target.uid]
         holder = held.get(owner, owner)
-        stored = instance_light(holder).meshes | own_light(holder, owner, cache)
+        stored = stored_light(holder, owner, cache)
         for piece in (piece for piece in target.pieces if piece.receiver.lies_on < 0):
             light = stored.get((piece.key, len(piece.mesh.corner_vertices)))
             if light and light.images:

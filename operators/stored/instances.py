@@ -47,6 +47,13 @@ class InstanceLight(NamedTuple):
         return light._replace(values=light.values[:, nearest(light.keys, corner_keys(mesh))])
 
 
+def own_light(holder: Holder, values: Floats) -> MeshLight:
+    """Those values of an object's own mesh, with what its record says of them."""
+    record = record_of(holder)
+    shape = 0 if record.get("version") == 1 else int(record.get("shape", 0))  # format 1 has a digest of another kind
+    return MeshLight(values, images_of(holder), shape, bool(record.get("partial")), tuple(record.get("areas", (0, 0))))
+
+
 def order_digest(mesh: Mesh) -> int:
     return zlib.crc32(mesh.corner_vertices.data)
 

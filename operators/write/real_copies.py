@@ -12,7 +12,7 @@ from ...bake_core.settings import ObjectSettings
 from ..blender.meshes import read_mesh
 from ..blender.rendered import InstanceKeys, Placer, has_faces, is_own_mesh, materials_of, owner_of, with_rendered
 from ..stored.attributes import free_name, remove_attributes, store_attributes
-from ..stored.instances import MeshLight, instance_light, shade_groups
+from ..stored.instances import MeshLight, instance_light, own_light, shade_groups
 from ..stored.record import (
     BACK_LAYER,
     COLOR_LAYER,
@@ -22,7 +22,6 @@ from ..stored.record import (
     holder_of,
     images_of,
     own_values,
-    record_of,
     set_images,
     set_record,
     update_record,
@@ -61,7 +60,8 @@ def real_copies(context: bpy.types.Context, owners: Iterable[bpy.types.Object]) 
             else:
                 made = _mesh_copy(item)
                 if is_own_mesh(item) and owner in has_own:
-                    _hold(made, _own_light(owner, obj.data))
+                    values = own_values(owner, obj.data)
+                    _hold(made, None if values is None else own_light(owner, values))
                 else:
                     _hold(made, light.on(key, read_mesh(obj.data)))
                 copies.append(RealCopy(made, owner, [placement(item)]))
@@ -92,12 +92,6 @@ def _mesh_copy(item: bpy.types.DepsgraphObjectInstance) -> bpy.types.Object:
     for slot, material in zip(range(len(mesh.materials)), materials_of(item), strict=False):
         mesh.materials[slot] = material
     return _like(item.object.original, mesh)
-
-
-def _own_light(owner: bpy.types.Object, mesh: bpy.types.Mesh) -> MeshLight | None:
-    values, record = own_values(owner, mesh), record_of(owner)
-    facts = int(record.get("shape", 0)), bool(record.get("partial")), tuple(record.get("areas", (0, 0)))
-    return None if values is None else MeshLight(values, images_of(owner), *facts)
 
 
 def _hold(obj: bpy.types.Object, light: MeshLight | None) -> None:
