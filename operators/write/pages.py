@@ -82,7 +82,7 @@ def hand_over(replaced: list[tuple[Layers, Layers]]) -> None:
     in_use = {image for holder in all_holders() for page in pages_of(holder) for image in page.values()}
     for old, new in replaced:
         for layer in old.keys() & new.keys():
-            if old[layer] not in in_use:
+            if is_ours(old[layer]) and old[layer] not in in_use:
                 old[layer].user_remap(new[layer])
                 in_use.add(old[layer])
 
@@ -114,7 +114,9 @@ def follow_pages(scene: bpy.types.Scene) -> list[Notice]:
 def take_names(pages: list[Layers]) -> None:
     """Once the earlier images are gone, so that the names stay the same from bake to bake."""
     present = set(bpy.data.images)
-    pages = [page for page in pages if page[LIGHT] in present]
+    pages = [
+        {layer: image for layer, image in page.items() if is_ours(image)} for page in pages if page[LIGHT] in present
+    ]
     for number, image in enumerate(image for page in pages for image in page.values()):
         rename(image, f".{IMAGE_NAME} {number}")
     free = (number for number in itertools.count() if _name(number, LIGHT) not in bpy.data.images)

@@ -274,3 +274,24 @@ def test_newer_format_is_left_alone(refused):
     floor["lumel_bake"]["version"] = 3
     with refused("Floor was baked by a newer Lumel"):
         bake()
+
+
+def test_a_renamed_page_keeps_its_fake_user_and_its_place_in_a_material():
+    floor = build.plane()
+    bake()
+    page = floor["lightmap_image"]
+    page.name, page.use_fake_user = "Noon", True
+    shown = build.node(floor.active_material.node_tree, "TexImage", image=page)
+    bake()
+    assert page.use_fake_user and shown.image == page != floor["lightmap_image"]
+
+
+def test_a_renamed_page_stays_the_artists_through_an_update_that_does_not_touch_it():
+    floor, far = build.plane(), build.box(size=0.1, at=(500, 0, -50))
+    far.lumel.role = "cast"
+    bake()
+    floor["lightmap_image"].name = "Noon"
+    far.location.y += 1
+    addon.update()
+    bpy.ops.lumel.clear()
+    assert bpy.data.images.keys() == ["Noon"]
