@@ -115,3 +115,56 @@ def test_make_real_of_a_crowd_shares_meshes():
     made = addon.module("operators.api").make_real()
     assert len(made) == 51**2 + 1 and len({obj.data for obj in made}) <= 65
     assert light_at([(-2.3, 0.1, 0), (5, 0, 0.025)])[:, 0] == pytest.approx([1, 0], abs=0.02)
+
+
+def kit_with(*makers):
+    kit = build.collection("Kit", linked=False)
+    return kit, *(make(collection=kit) for make in makers)
+
+
+def test_make_real_keeps_the_light_linking_of_the_owner():
+    kit, _ = kit_with(build.box)
+    owner, unlit = build.instance_of(kit), build.collection("Unlit", linked=False)
+    unlit.objects.link(owner)
+    unlit.collection_objects[0].light_linking.link_state = "EXCLUDE"
+    build.sun().light_linking.receiver_collection = unlit
+    build.world(0.25)
+    bake(bounces=0)
+    [made] = addon.module("operators.api").make_real()
+    assert made.name in bpy.context.scene.objects
+    bake(bounces=0)
+    assert light_at((0, 0, 0.5))[0, 0] == pytest.approx(0.25, abs=0.02)
+
+
+def test_make_real_keeps_light_linking_within_a_kit():
+    kit, box, sun = kit_with(build.box, build.sun)
+    build.box("Unlit", collection=kit, at=(3, 0, 0))
+    sun.light_linking.receiver_collection = lit = build.collection("Lit", linked=False)
+    lit.objects.link(box)
+    build.instance_of(kit)
+    bake(bounces=0)
+    addon.module("operators.api").make_real()
+    bake(bounces=0)
+    assert light_at([(0, 0, 0.5), (3, 0, 0.5)])[:, 0] == pytest.approx([1, 0], abs=0.02)
+
+
+def test_make_real_keeps_what_the_next_bake_goes_by():
+    kit, _, lamp = kit_with(build.box, build.lamp)
+    kit.children.link(props := build.collection("Props", linked=False))
+    build.sphere(collection=props, at=(3, 0, 0))
+    owner = build.instance_of(kit, collection=(wing := build.collection("Wing")))
+    kit.lumel.scale, wing.lumel.scale, owner.lumel.scale, props.lumel.role = 0.5, 2, 3, "cast"
+    owner.visible_shadow, owner.lumel.sides, owner.lumel.target, owner.lightgroup = False, "both", "vertex", "Day"
+    lamp.light_linking.receiver_collection = wing
+    bake(bounces=0)
+    made = {obj.name.partition(".")[0]: obj for obj in addon.module("operators.api").make_real()}
+    box, roles = made["Box"], addon.module("operators.stored.roles").Roles()
+    assert (roles.scale(box), roles.of(box), roles.of(made["Sphere"])) == (3, "receive", "cast")
+    assert (box.visible_shadow, box.lumel.sides, box.lumel.target, box.lightgroup) == (False, "both", "vertex", "Day")
+    assert made["Point"].light_linking.receiver_collection == wing
+
+
+def test_make_real_counts_the_scale_of_the_owners_own_mesh_once():
+    meadow(1).lumel.scale = 2
+    bake(bounces=0)
+    assert {obj.lumel.scale for obj in addon.module("operators.api").make_real()} == {2}
