@@ -30,7 +30,7 @@ _UNSUPPORTED = {
 
 
 def is_per_object(key: Input) -> bool:
-    return key[0] in ("info", "property")
+    return key[0] in ("info", "object", "instancer", "view_layer")
 
 
 @dataclass
@@ -70,7 +70,7 @@ def input_of(output: bpy.types.NodeSocket) -> Input | None:
     if node.type == "VERTEX_COLOR":
         return "attribute", node.layer_name
     if node.type == "ATTRIBUTE":
-        return "attribute" if node.attribute_type == "GEOMETRY" else "property", node.attribute_name
+        return "attribute" if node.attribute_type == "GEOMETRY" else node.attribute_type.lower(), node.attribute_name
     if node.type == "OBJECT_INFO" and output.name != "Material Index":
         return "info", "Color" if output.name == "Alpha" else output.name
     return WORLD if node.type in ("NEW_GEOMETRY", "VECT_TRANSFORM") else None

@@ -1,12 +1,12 @@
 """Walking and copying shader node trees."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
 import bpy
 
 from ...bake_core.result import DIRECTION, GROUP_PREFIX, HARMONICS, LIGHT, OCCLUSION, SHADOWMASK
+from ..blender.image_files import image_files
 from ..blender.scratch import Scratch
 from ..stored.images import layer_of
 from ..stored.record import COLOR_LAYER
@@ -83,8 +83,8 @@ def lacks_image(node: bpy.types.Node) -> bool:
     image = node.image
     if image is None:
         return True
-    on_disk = image.source == "FILE" and not image.packed_file and not image.has_data
-    return on_disk and not os.path.isfile(bpy.path.abspath(image.filepath, library=image.library))
+    on_disk = image.source in ("FILE", "TILED") and not image.packed_file and not image.has_data
+    return on_disk and not image_files(image)
 
 
 def replace_missing_image(node: bpy.types.Node) -> None:

@@ -7,6 +7,7 @@ from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import Mesh
 from ..blender.arrays import rgba
 from ..blender.meshes import corner_attribute, uv_map
+from ..stored.artists_data import global_holders
 from .info import GENERATED, OBJECT_NORMAL, OBJECT_POSITION, Input
 
 _WORD = 0xFFFFFFFF
@@ -30,8 +31,9 @@ def object_input(item: bpy.types.DepsgraphObjectInstance, key: Input) -> Floats:
     """(4,)."""
     kind, name = key
     obj = item.object
-    if kind == "property":
-        for holder in (item.parent, obj, obj.data):
+    if kind != "info":
+        holders = {"object": (obj, obj.data), "instancer": (item.parent, obj, obj.data), "view_layer": global_holders()}
+        for holder in holders[kind]:
             value = holder and holder.get(name, getattr(holder, name, None))
             if isinstance(value, int | float) or (hasattr(value, "__len__") and not isinstance(value, str)):
                 return rgba(value)

@@ -16,6 +16,7 @@ from mathutils import Matrix
 
 from ..blender.arrays import read_array, read_pixels
 from ..blender.files import file_hash
+from ..blender.image_files import image_files, image_path
 from ..blender.meshes import attribute_values
 from ..blender.node_graph import all_nodes
 from .digests import digest, forget_mesh_facts, mesh_digest, mesh_fact, rounded
@@ -71,11 +72,14 @@ def _image_digest(image: bpy.types.Image) -> Any:
         return "a page"
     if image.is_dirty:
         return digest(read_pixels(image))
-    path = Path(bpy.path.abspath(image.filepath, library=image.library))
-    content: Any = [zlib.crc32(each.packed_file.data) for each in image.packed_files]
-    if not content and path.is_file():
-        content = _file_digest(str(path), (path.stat().st_mtime_ns, path.stat().st_size))
-    return content or (path.name, image.generated_color[:]), image.colorspace_settings.name, image.alpha_mode
+    content = [zlib.crc32(each.packed_file.data) for each in image.packed_files] or "".join(
+        _file_digest(str(path), (path.stat().st_mtime_ns, path.stat().st_size)) for path in image_files(image)
+    )
+    return (
+        content or (image_path(image).name, image.generated_color[:]),
+        image.colorspace_settings.name,
+        image.alpha_mode,
+    )
 
 
 def _properties_of(kind: bpy.types.Struct) -> list[tuple[str, Any]]:
@@ -173,9 +177,12 @@ class Digests:
             described.append(mesh_fact(obj.data, "weights", _weights_digest))
         if any(map(_is_timed, modifiers)):
             described.append(bpy.context.scene.frame_current)
-        names = {name for slot in obj.material_slots for name in self._properties_read(slot.material)}
+        read = {each for slot in obj.material_slots for each in self._properties_read(slot.material)}
         return described + [
-            self._value(holder.get(name)) for name in sorted(names) for holder in (obj, obj.data) if holder
+            self._value(holder.get(name))
+            for name, is_global in sorted(read)
+            for holder in (global_holders() if is_global else (obj, obj.data))
+            if holder
         ]
 
     def _inputs(self, modifier: bpy.types.Modifier) -> Any:
@@ -236,9 +243,18 @@ def _is_timed(modifier: bpy.types.Modifier) -> bool:
     return modifier.type in _TIMED or any(node.bl_idname.endswith(("SceneTime", "SimulationOutput")) for node in nodes)
 
 
-def _properties_read(material: bpy.types.Material | None) -> list[str]:
-    nodes = all_nodes(material and material.node_tree)
-    return [node.attribute_name for node in nodes if node.type == "ATTRIBUTE" and node.attribute_type != "GEOMETRY"]
+def _properties_read(material: bpy.types.Material | None) -> list[tuple[str, bool]]:
+    """The name of each, and whether it is the view layer's rather than the object's."""
+    return [
+        (node.attribute_name, node.attribute_type == "VIEW_LAYER")
+        for node in all_nodes(material and material.node_tree)
+        if node.type == "ATTRIBUTE" and node.attribute_type != "GEOMETRY"
+    ]
+
+
+def global_holders() -> tuple[Any, ...]:
+    """Where an Attribute node of the View Layer type looks for its property, in order."""
+    return bpy.context.view_layer, bpy.context.scene, bpy.context.scene.world
 
 
 def linked_members(collection: bpy.types.Collection | None) -> Any:

@@ -197,3 +197,51 @@ def test_volume_and_light_path_get_one_warning_each():
         build.box("Trick", material=trick, at=(0, 0, 3))
     assert sorted(notice.object[:3] for notice in bake().notices) == ["Fog", "Tri"]
     assert light_at((0, 0, 0))[0, 0] == pytest.approx(1, rel=0.002)
+
+
+def paint_tile(path, color):
+    tile = bpy.data.images.new("Tile", 4, 4)
+    tile.generated_color = (*color, 1)
+    tile.save(filepath=str(path))
+    bpy.data.images.remove(tile)
+
+
+def tiled(path):
+    paint_tile(path, (1, 0, 0))
+    picture = bpy.data.images.load(str(path))
+    picture.source = "TILED"
+    assert "<UDIM>" in picture.filepath
+    return picture
+
+
+def test_missing_tiles_are_read_as_grey(tmp_path):
+    light, _ = bounce_from(build.matte(0.5))
+    bpy.data.objects["Wall"].data.materials[0] = principled(
+        Base_Color=build.texture(tiled(tile := tmp_path / "a.1001.png"))
+    )
+    tile.unlink()
+    assert [notice.object for notice in bake([bpy.data.objects["Floor"]]).notices] == ["Wall"]
+    assert error(light_at(POINTS), light) < 0.01
+
+
+def test_a_tile_that_was_repainted_on_disk_is_read_again(tmp_path):
+    picture = tiled(tile := tmp_path / "a.1001.png")
+    red, truth = bounce_from(principled(Base_Color=build.texture(picture)))
+    assert error(red, truth) < 0.025
+    paint_tile(tile, (0, 0, 1))
+    picture.reload()
+    bake([bpy.data.objects["Floor"]])
+    assert error(light_at(POINTS), red[:, ::-1]) < 0.01
+
+
+@pytest.mark.parametrize("kind", ["OBJECT", "INSTANCER", "VIEW_LAYER"])
+def test_custom_property(kind, scene):
+    def tint(tree):
+        return node(tree, "Attribute", attribute_name="tint", attribute_type=kind).outputs[0]
+
+    def prepare(wall):
+        scene.collection.objects.unlink(wall)
+        (kit := build.collection("Kit", linked=False)).objects.link(wall)
+        wall["tint"], build.instance_of(kit)["tint"], scene["tint"] = (0.9, 0.3, 0.1), (0.3, 0.9, 0.1), (0.1, 0.3, 0.9)
+
+    assert error(*bounce_from(principled(Base_Color=tint), prepare)) < 0.025

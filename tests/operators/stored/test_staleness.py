@@ -131,6 +131,18 @@ def test_a_property_counts_if_a_material_reads_it():
     assert stale() == ["Floor"]
 
 
+def test_a_property_of_the_scene_counts_if_a_material_reads_it(scene):
+    def tint(tree):
+        return build.node(tree, "Attribute", attribute_name="tint", attribute_type="VIEW_LAYER").outputs[0]
+
+    build.sun()
+    build.plane(material=build.principled(Base_Color=tint))
+    bake(size=32)
+    assert stale() == []
+    scene["tint"] = 0.5
+    assert stale() == ["Floor"]
+
+
 def test_a_deleted_page_shows():
     build.sun()
     floor = build.plane()
