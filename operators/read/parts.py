@@ -17,7 +17,7 @@ from ..materials.object_inputs import mesh_input, object_input
 from ..stored.attributes import our_attributes
 from ..stored.roles import Roles, is_named_hull
 
-_UNLIT_ROLES = {"cast", "dynamic"}
+_PROBE_ROLES = {"cast", "dynamic"}  # lit by the light probes
 _UNREAD_TYPES = {
     "VOLUME": "is a volume, which is left out",
     "CURVES": "is hair, which is left out",
@@ -89,7 +89,7 @@ def read_parts(
     for item in items:
         obj, owner = item.object, owner_of(item)
         key = keys.of(item) if has_faces(item) else 0
-        found.needs_probes |= has_faces(item) and not _UNLIT_ROLES.isdisjoint((roles.of(owner), roles.of(obj.original)))
+        found.needs_probes |= has_faces(item) and not _PROBE_ROLES.isdisjoint((roles.of(owner), roles.of(obj.original)))
         if not roles.is_present(owner, obj.original):
             found.hulls += has_faces(item) and is_named_hull(obj.original)
             continue

@@ -19,7 +19,7 @@ _LARGEST_SIDE = 1024
 _SETTLE = 0.5  # seconds without edits before the scene is read again
 
 
-def _cast(layer: bpy.types.ViewLayer) -> list[int]:
+def _rendering(layer: bpy.types.ViewLayer) -> list[int]:
     """Which objects render."""
     return [obj.session_uid for obj in layer.objects if obj and not obj.hide_render]
 
@@ -38,7 +38,7 @@ class Live:
         scene, found = self.reading.scene, self.reading.found
         owners = [part.owner for part in found.parts] + [lamp.owner for lamp in found.lamps]
         self._owners = {owner: np.array(owner.matrix_world, np.float64) for owner in owners}
-        self._cast, self._view = _cast(context.view_layer), view
+        self._rendering, self._view = _rendering(context.view_layer), view
         self._links = self._linking()
         self._lamps_changed = self._meshes_moved = False
         self._edited_at: float | None = None
@@ -54,7 +54,7 @@ class Live:
 
     def notice(self, depsgraph: bpy.types.Depsgraph) -> None:
         """Note what a dependency graph update has changed."""
-        edited = _cast(depsgraph.view_layer) != self._cast or self._linking() != self._links
+        edited = _rendering(depsgraph.view_layer) != self._rendering or self._linking() != self._links
         for update in depsgraph.updates:
             data = update.id.original
             if isinstance(data, bpy.types.Light) or (isinstance(data, bpy.types.Object) and data.type == "LIGHT"):

@@ -32,6 +32,7 @@ def our_attributes(mesh: bpy.types.Mesh) -> list[str]:
     """Without any that has the artist's values too: an empty first UV map since unwrapped, or a namesake joined in."""
     record, attributes = record_of(mesh) or {}, mesh.attributes
     ours, marks = [name for name in record.get("attributes", ()) if name in attributes], _marks(mesh)
+    # Format 1 has no marks, and names the empty first UV map in its record.
     named = {name for mark in marks for name in mark.split()[1:]}.union(record.get("padding", ()))
     for name in sorted(named.difference(ours).intersection(attributes.keys())):
         values = attribute_values(attributes[name])

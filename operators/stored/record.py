@@ -40,6 +40,7 @@ def update_record(data: Any, **values: Any) -> None:
 
 
 def forget(data: bpy.types.ID) -> None:
+    """Remove its record, and the public properties of its bake."""
     for name in (_RECORD, IMAGE, SCALE_OFFSET, UV_NAME, LAYERS) if record_of(data) else ():
         data.pop(name, None)
 

@@ -52,6 +52,7 @@ def sweep() -> None:
     used |= {modifier.node_group for modifier in modifiers}
     used |= {carrier for group in data.node_groups if group in used for carrier in carriers_in(group)}
     used |= {inputs_of(each).get("Mesh") for each in modifiers if record_of(each.node_group)["version"] == 1}
+    # A carrier's record has only a version, and that of a baked object has more.
     carriers = [obj for obj in data.objects if record_of(obj) and len(record_of(obj)) == 1]
     unused = {*filter(is_ours, data.images), *filter(record_of, data.node_groups), *carriers} - used
     used |= {obj.data for obj in data.objects if obj not in unused}
