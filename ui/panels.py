@@ -14,7 +14,7 @@ from ..operators.stored.roles import Roles, is_named_hull, named_lod
 from .live_mode import state
 from .status import current_overview
 
-_MOST_LISTED = 8
+_MOST_NOTICES, _MOST_MOVERS, _MOST_LINES = 8, 3, 12
 _CHARACTER_WIDTH = 6.0  # pixels, at a scale of 1
 
 
@@ -22,7 +22,7 @@ def _wrapped(layout: bpy.types.UILayout, context: bpy.types.Context, text: str, 
     width = max(int((context.region.width / context.preferences.system.ui_scale - 70) / _CHARACTER_WIDTH), 12)
     column = layout.column(align=True)
     column.scale_y = 0.85
-    for number, line in enumerate(textwrap.wrap(text, width)[:12]):
+    for number, line in enumerate(textwrap.wrap(text, width, max_lines=_MOST_LINES, placeholder="…")):
         column.label(text=line, icon=icon if number == 0 or icon == "NONE" else "BLANK1", translate=False)
 
 
@@ -53,23 +53,56 @@ def _draw_figures(layout: bpy.types.UILayout, overview: Overview, summary: Summa
 def _draw_movers(layout: bpy.types.UILayout, context: bpy.types.Context, names: list[str]) -> None:
     column = layout.box().column(align=True)
     _wrapped(column, context, "These move, and would leave their shadows behind:", "ANIM")
-    for name in names[:_MOST_LISTED]:
+    for name in names[:_MOST_MOVERS]:
         button = column.operator("lumel.select", text=name, emboss=False, translate=False)
         button.name, button.message = name, "It is animated, or an active rigid body"
-    if len(names) > _MOST_LISTED:
-        column.label(text=f"and {len(names) - _MOST_LISTED} more")
+    if len(names) > _MOST_MOVERS:
+        row = column.row()
+        row.alignment = "CENTER"
+        row.label(text=f"and {len(names) - _MOST_MOVERS:,} more")
     column.operator("lumel.mark_dynamic")
 
 
 def _draw_notices(layout: bpy.types.UILayout, context: bpy.types.Context, notices: list[Notice]) -> None:
     column = layout.column(align=True)
-    for notice in notices[:_MOST_LISTED]:
-        if notice.object:
+    for notice in notices[:_MOST_NOTICES]:
+        if notice.object and notice.object in context.view_layer.objects:
             button = column.operator("lumel.select", text=notice.object, icon="ERROR", translate=False)
             button.name, button.message = notice.object, str(notice)
+        elif notice.object:
+            column.label(text=notice.object, icon="ERROR", translate=False)
         _wrapped(column, context, notice.message, "NONE" if notice.object else "ERROR")
-    if len(notices) > _MOST_LISTED:
-        column.label(text=f"and {len(notices) - _MOST_LISTED} more")
+    if len(notices) > _MOST_NOTICES:
+        column.label(text=f"and {len(notices) - _MOST_NOTICES:,} more")
+
+
+def _draw_preview(layout: bpy.types.UILayout, manager: bpy.types.WindowManager) -> None:
+    column = layout.column()
+    column.label(text="Preview")
+    column.row(align=True).prop(manager, "lumel_preview", expand=True)
+    if manager.lumel_preview == "LIGHT":
+        column.prop(manager, "lumel_layer")
+    row = column.row()
+    row.enabled = activity.job is None
+    text = f"Live: {state.live.stage}" if state.live else "Live"
+    row.prop(manager, "lumel_live", text=text, toggle=True, icon="LIGHT")
+
+
+def _draw_role(column: bpy.types.UILayout, context: bpy.types.Context, obj: bpy.types.Object) -> None:
+    settings, lod, is_hull, role = obj.lumel, named_lod(obj), is_named_hull(obj), Roles().of(obj)
+    if is_hull or lod:
+        kind, effect = (f"LOD {lod[1]}", "lit as if alone") if lod and not is_hull else ("a collision hull", "left out")
+        box = column.box()
+        _wrapped(box, context, f"Named as {kind}: {effect if settings.use_name else 'baked as any other'}", "INFO")
+        box.prop(settings, "use_name")
+    column.prop(settings, "role")
+    if role != settings.role and not (is_hull and settings.use_name):
+        _wrapped(column, context, f"Its collection makes it {column.enum_item_name(settings, 'role', role)}", "INFO")
+    receiving = column.column()
+    receiving.active = role == "receive"
+    receiving.prop(settings, "scale", text="Scale")
+    receiving.prop(settings, "sides")
+    receiving.prop(settings, "target")
 
 
 class _Panel:
@@ -89,7 +122,7 @@ class LUMEL_PT_main(_Panel, bpy.types.Panel):
     bl_label = "Lumel"
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, manager, overview = self.layout, context.window_manager, current_overview(context)
+        layout, overview = self.layout, current_overview(context)
         row = layout.row()
         row.scale_y = 1.5
         if activity.job:
@@ -109,15 +142,7 @@ class LUMEL_PT_main(_Panel, bpy.types.Panel):
             box = layout.box()
             box.alert = True
             _wrapped(box, context, activity.error, "CANCEL")
-
-        layout.row(align=True).prop(manager, "lumel_preview", expand=True)
-        if manager.lumel_preview == "LIGHT":
-            layout.prop(manager, "lumel_layer", text="")
-        row = layout.row()
-        row.enabled = activity.job is None
-        row.prop(
-            manager, "lumel_live", text=f"Live: {state.live.stage}" if state.live else "Live", toggle=True, icon="LIGHT"
-        )
+        _draw_preview(layout, context.window_manager)
         if overview:
             _draw_figures(layout, overview, activity.summary)
         notices = (overview.causes if overview else []) + (activity.summary.notices if activity.summary else [])
@@ -141,27 +166,7 @@ class LUMEL_PT_object(_SubPanel, bpy.types.Panel):
         if obj.type == "LIGHT":
             column.prop(obj.lumel, "lamp")
         else:
-            lod = named_lod(obj)
-            if lod or is_named_hull(obj):
-                box = column.box()
-                _wrapped(
-                    box,
-                    context,
-                    f"Named as LOD {lod[1]}: lit as if alone" if lod else "Named as a collision hull: left out",
-                    "INFO",
-                )
-                box.prop(obj.lumel, "use_name")
-            column.prop(obj.lumel, "role")
-            role = Roles().of(obj)
-            if obj.lumel.role == "receive" != role and not is_named_hull(obj):
-                _wrapped(
-                    column, context, f"Its collection makes it {column.enum_item_name(obj.lumel, 'role', role)}", "INFO"
-                )
-            receiving = column.column()
-            receiving.active = role == "receive"
-            receiving.prop(obj.lumel, "scale", text="Scale")
-            receiving.prop(obj.lumel, "sides")
-            receiving.prop(obj.lumel, "target")
+            _draw_role(column, context, obj)
         column.prop(obj, "lightgroup", text="Light Group")
         column.operator("lumel.clear", text="Clear Selected").selected = True
 
@@ -201,8 +206,9 @@ class LUMEL_PT_light(_SubPanel, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         settings, column = context.scene.lumel, self.column()
-        for name in ("bounces", "target", "vertex_budget", "vertex_shadows", "threads", "seed"):
+        for name in ("bounces", "threads", "seed", "target", "vertex_budget"):
             column.prop(settings, name)
+        column.column(heading="Vertex Light").prop(settings, "vertex_shadows")
 
 
 class LUMEL_PT_layers(_SubPanel, bpy.types.Panel):

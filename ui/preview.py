@@ -13,10 +13,7 @@ from mathutils import Matrix
 from ..bake_core.numeric.harmonics import basis
 from ..bake_core.result import GROUP_PREFIX, HARMONICS, LIGHT
 from ..operators.session.activity import activity, redraw
-from ..operators.stored.record import (
-    holders,
-    pages_of,
-)
+from ..operators.stored.record import holders, pages_of
 from .drawables import WHITE, Paint, paint_of, texture_of
 from .live_mode import state
 from .preview_items import Item, arriving_items, baked_items, forget_all_meshes, kept, probes_of
@@ -61,7 +58,8 @@ def _draw() -> None:
 class _Painter:
     def __init__(self, context: bpy.types.Context, mode: str) -> None:
         self._context, self._mode, self._shader = context, mode, preview_shader()
-        self._layer = context.window_manager.lumel_layer if mode == "LIGHT" else LIGHT
+        # The choice is empty once its layer is no longer baked.
+        self._layer = (context.window_manager.lumel_layer or LIGHT) if mode == "LIGHT" else LIGHT
         self._blank = kept("blank", None, lambda: texture_of(np.ones((1, 1, 3))))
         shows_light = mode != "CHECKER" and (self._layer == LIGHT or self._layer.startswith(GROUP_PREFIX))
         self._view = view_texture(context.scene) if shows_light else None

@@ -93,17 +93,15 @@ def baked_items(context: bpy.types.Context) -> Iterator[Item]:
         forget_all_meshes()
     probes, roles, owners = probes_of(scene), Roles(), {}
     for obj in (obj for obj in context.visible_objects if obj.mode == "OBJECT"):
-        holder, is_dynamic = (
-            holder_of(scene, obj),
-            probes and roles.of(obj) in ("cast", "dynamic") and not holder_of(scene, obj),
-        )
+        holder = holder_of(scene, obj)
+        is_dynamic = bool(probes and not holder and roles.of(obj) in ("cast", "dynamic"))
         if instance_carrier(holder) and not is_dynamic:
             owners[obj] = holder
         if is_dynamic or (holder is obj and (images_of(obj) or color_layer(obj))):
-            batches = kept(obj.session_uid, bool(is_dynamic), partial(_own_batches, obj, depsgraph, bool(is_dynamic)))
+            batches = kept(obj.session_uid, is_dynamic, partial(_own_batches, obj, depsgraph, is_dynamic))
             textures = {LIGHT: _probe_map(probes, obj)} if probes and is_dynamic else _textures(images_of(obj))
             materials = [slot.material for slot in obj.material_slots]
-            yield Item(batches, obj.matrix_world, materials, textures, obj.select_get(), PROBE * bool(is_dynamic))
+            yield Item(batches, obj.matrix_world, materials, textures, obj.select_get(), PROBE * is_dynamic)
     _upload_instances(
         depsgraph, {obj: each for obj, each in owners.items() if ("instances", obj.session_uid) not in _cache}
     )

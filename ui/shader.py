@@ -62,7 +62,15 @@ vec3 displayed(vec3 value) {
   return mix(shown / 12.92, pow((shown + 0.055) / 1.055, vec3(2.4)), step(0.04045, shown));
 }
 
+/* 1 and -1 on alternate texels. It fades to 0 where they are smaller than a pixel, which would make moire. */
+float checker(vec2 place) {
+  vec2 width = fwidth(place) + 1e-6;
+  vec2 wave = clamp(sin(3.14159 * mod(place, 2.0)) / (1.5 * width), -1.0, 1.0) * (1.0 - smoothstep(0.5, 1.0, width));
+  return wave.x * wave.y;
+}
+
 void main() {
+  float square = has(CHECKER) ? checker(atlas_uv * vec2(textureSize(lightmap, 0))) : 0.0;
   vec3 arriving = vertex_light;
   if (has(PROBE)) {
     vec3 n = to_world(normalize(is_front ? shading : -shading));
@@ -83,10 +91,7 @@ void main() {
     surface = texelFetch(base_color, ivec2(fract(texture_uv) * vec2(textureSize(base_color, 0))), 0);
   }
   if (surface.a < 0.5) discard;
-  if (has(CHECKER)) {
-    ivec2 texel = ivec2(floor(atlas_uv * vec2(textureSize(lightmap, 0))));
-    arriving = (0.25 + 0.6 * arriving / (arriving + 0.5)) * (((texel.x + texel.y) & 1) != 0 ? 1.0 : 0.45);
-  }
+  if (has(CHECKER)) arriving = (0.25 + 0.6 * arriving / (arriving + 0.5)) * (0.725 - 0.275 * square);
   vec3 leaving = color.rgb * surface.rgb * arriving + emission.rgb;
   result = vec4(has(VIEW) ? displayed(leaving * exposure) : leaving, 1.0);
 }

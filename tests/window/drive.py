@@ -132,6 +132,14 @@ def steps():
     yield from settled()
     seen["updated"], seen["shadows"] = drawn["panel"], [pixel(x, 1.3, 0) for x in (2, 3.5)]
 
+    bpy.context.window_manager.lumel_preview, seen["checker"] = "CHECKER", []
+    for distance in (3, 80):
+        look(distance, 0)
+        yield from settled()
+        seen["checker"].append(int(np.ptp([pixel(x, 0.3 * (x - 1.5), 0)[0] for x in np.linspace(1, 2, 50)])))
+    bpy.context.window_manager.lumel_preview = "TEXTURED"
+    look(16, 0.5)
+
     bpy.data.lights["Sun"].energy, scene.lumel.size, scene.lumel.quality = 1, 3072, "high"
     start_bake()
     yield from until(lambda: area.tag_redraw() or activity.job is None or pixel(-4, -4, 0)[0] < 150)
@@ -139,6 +147,10 @@ def steps():
     with bpy.context.temp_override(window=window):
         bpy.ops.lumel.cancel()
     yield from until(lambda: activity.job is None, 20)
+
+    bpy.data.objects.remove(crate)
+    yield from until(lambda: area.tag_redraw() or "Crate" in drawn["panel"], 20)
+    seen["removed"] = drawn["panel"]
 
     floor.scale, floor.rotation_euler, space.clip_end = (970, 1130, 1), (0.002, 0.003, 0.3), 10_000
     look(700, 1.0)

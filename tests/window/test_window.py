@@ -34,6 +34,7 @@ def test_panel_estimates_then_describes_then_names_what_is_stale(seen):
     assert "Fill" in seen["after"] and not any(text in seen["after"] for text in ("Estimate", "stale", "Door"))
     assert all(text in seen["moved"] for text in ("Update 1 Object", "Crate", "stale"))
     assert "Bake All" in seen["updated"] and "stale" not in seen["updated"]
+    assert "Crate was removed" in " ".join(seen["removed"].split())
 
 
 def test_preview_draws_meshes_instances_backs_and_dynamic_objects(seen):
@@ -47,6 +48,11 @@ def test_preview_draws_meshes_instances_backs_and_dynamic_objects(seen):
 def test_preview_follows_the_exposure_and_the_view_transform(seen):
     assert seen["Standard"][0] == pytest.approx(HALF_AS_BRIGHT, abs=6)
     assert 160 < seen["AgX"][0] < GREY - 8
+
+
+def test_checker_is_clear_nearby_and_fades_where_it_would_alias(seen):
+    near, far = seen["checker"]
+    assert near > 40 and far < 8
 
 
 def test_playing_and_moving_upload_nothing(seen):
