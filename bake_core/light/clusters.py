@@ -17,6 +17,7 @@ from ..trace.tracer import WALLS, Tracer
 from .octree import Leaves
 
 _LOOKOUT_HEIGHT = 0.5  # in leaf sides
+_CRACK = 0.05  # headroom, likewise
 _LEFT_OVER = -1
 _CHUNK = 1 << 10  # leaves
 
@@ -85,6 +86,11 @@ def _cluster(
             lookout = along(origin, up, headroom / 2)
             anchors[rank, leaf], ranks[anchor] = anchor, rank
             store(lookouts[rank, leaf], lookout)
+            cramped = _CRACK * leaves.sizes[leaf]
             for index in range(low, high):
-                if ranks[index] == _LEFT_OVER and not is_walled_off(tracer, load(points[index].origin), lookout):
+                place = load(points[index].origin)
+                if ranks[index] != _LEFT_OVER or is_walled_off(tracer, place, lookout):
+                    continue
+                # A point in the open can see into a crack, along the surface, but is lit quite differently.
+                if headroom > cramped or is_walled_off(tracer, place, along(place, up, 2 * cramped)):
                     ranks[index] = rank

@@ -7,7 +7,7 @@ import numpy as np
 from ..numeric.arrays import Floats, Ints
 from ..numeric.jit import kernel
 from ..numeric.pool import Pool
-from ..numeric.vectors import load, sub
+from ..numeric.vectors import along, load, sub
 from ..trace.queries import is_walled_off
 from ..trace.tracer import Tracer
 from .sites import Sites, find_sites, site_weight
@@ -15,6 +15,7 @@ from .sites import Sites, find_sites, site_weight
 _MOST = 24  # neighbours of a site, itself included
 _FOUND = 128
 _REACH = 1.4  # times the mean of two sites' radii
+_EYE_HEIGHT = 0.1  # of its lookout's, so that a site does not see along the surface into cracks
 _CHUNK = 1 << 11
 
 
@@ -43,6 +44,7 @@ def _find(tracer: Tracer, sites: Sites, start: int, stop: int, near: Ints, neigh
     for index in range(start, stop):
         site, numbers, weights = sites.table[index], neighbours.numbers[index], neighbours.weights[index]
         origin, normal = load(site.origin), load(site.normal)
+        eye = along(origin, sub(load(site.lookout), origin), _EYE_HEIGHT)
         numbers[0], weights[0], count = index, 1.0, 1
         for number in near[: find_sites(sites, origin, (_REACH - 1) * site.radius, near)]:
             other = sites.table[number]
@@ -57,7 +59,7 @@ def _find(tracer: Tracer, sites: Sites, start: int, stop: int, near: Ints, neigh
             if (
                 number != index
                 and weight > max(weights[slot], 0.01)
-                and not is_walled_off(tracer, origin, load(other.lookout))
+                and not is_walled_off(tracer, eye, load(other.lookout))
             ):
                 numbers[slot], weights[slot], count = number, weight, count + 1
 

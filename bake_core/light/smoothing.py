@@ -17,6 +17,7 @@ _FIREFLY = 0.04  # relative noise, below which it has not
 _BANDS = (1, 0.8), (2, 0.05)
 _GRADIENT_SHARE = 0.85  # on a curve, neighbours' straight lines all err to one side
 _DARK_BIAS = 0.3  # power of its darkness that a site is weighted by, since a leak shows most in the dark
+_DARKEST = 0.01  # of the mean: a black site in a hollow must not outweigh all around it
 _CHUNK = 1 << 11
 
 
@@ -43,7 +44,8 @@ def smooth_sites(pool: Pool, sites: Sites, neighbours: Neighbours, effort: Ints,
         details.append(kept[:, None] * detail)
     light[:, 0] += sum(details)
     # Where sites are dense, they have the detail.
-    sites.table["emphasis"] = (np.abs(light[:, 0] @ LUMINANCE) + 1e-9) ** -_DARK_BIAS / sites.table["radius"]
+    brightness = np.abs(light[:, 0] @ LUMINANCE)
+    sites.table["emphasis"] = (brightness + _DARKEST * brightness.mean() + 1e-9) ** -_DARK_BIAS / sites.table["radius"]
 
 
 def _fit_planes(pool: Pool, sites: Sites, neighbours: Neighbours, trust: Floats) -> tuple[Floats, Floats]:

@@ -15,7 +15,8 @@ from ..numeric.vectors import TINY, Vec3, accumulate, dot, length, load, scale, 
 from ..trace.queries import is_walled_off
 from ..trace.rays import bounding_sphere
 from ..trace.tracer import Tracer
-from .tile import Tile
+from .burial import CRAMPED
+from .tile import Mapping, Tile
 
 _BLOCK = 64  # texels that share one search for sites
 _FOUND = 256
@@ -24,6 +25,7 @@ _LEAST_SHIFT = 0.5  # of a site's light, along its gradient
 _NEGLIGIBLE = 1e-6  # weight
 _ORIGIN, _NORMAL, _COLOR, _WEIGHT, _TOTAL, _COLUMNS = 0, 3, 6, 9, 10, 11
 _COLUMN_BYTES = 4 * _COLUMNS * _BLOCK
+_EYE_HEIGHT = 0.9 * CRAMPED  # texels: nothing is that near above one that is not covered
 _STRAY_RAYS, _BURIED_RAYS = 128, 8
 
 
@@ -36,13 +38,19 @@ class _Scratch(NamedTuple):
     found: Ints  # (_FOUND,) sites near the block
     sight: Ints  # (_BLOCK,) whether the texels that follow each leader see the site at hand
     leaders: Ints  # (texels,) the first of the linked texels in each one's block
+    eyes: Floats  # (texels, 3) where each looks for sites from
 
 
-def blend_sites(tracer: Tracer, samples: Samples, soft: SoftLight, tile: Tile, moments: int) -> Floats:
+def blend_sites(
+    tracer: Tracer, mapping: Mapping, samples: Samples, soft: SoftLight, tile: Tile, moments: int
+) -> Floats:
     """(texels, moments, 3). Stray texels, which see no site, gather for themselves."""
     count = len(tile.texels)
     light, is_stray = np.zeros((count, moments, 3), np.float32), np.empty(count, np.bool_)
-    scratch = _Scratch(np.empty(_FOUND, np.int64), np.empty(_BLOCK, np.uint8), np.empty(count, np.int64))
+    # A ray that grazes the surface would find the dark sites in the crack behind a skirting board.
+    heights = np.float32(_EYE_HEIGHT) * mapping.texel_sizes[tile.texels["chart"]] * ~tile.covered
+    eyes = tile.anchors["origin"] + heights[:, None] * tile.anchors["face_normal"]
+    scratch = _Scratch(np.empty(_FOUND, np.int64), np.empty(_BLOCK, np.uint8), np.empty(count, np.int64), eyes)
     _blend(tracer, soft.sites, tile, scratch, light, is_stray)
     strays = np.flatnonzero(is_stray)
     if len(strays):
@@ -66,7 +74,9 @@ def _follow_leaders(tile: Tile, start: int, leaders: Ints) -> int:
         leaders[stop] = stop
         for axis in range(2):
             other = tile.links.previous[axis, stop]
-            if tile.links.linked[axis, stop] and other >= start and tile.buried[other] == tile.buried[stop]:
+            # Through the gap behind a trim, open texels are linked to some that see quite other sites.
+            is_alike = tile.buried[other] == tile.buried[stop] and tile.sheltered[other] == tile.sheltered[stop]
+            if tile.links.linked[axis, stop] and other >= start and is_alike:
                 leaders[stop] = leaders[other]
         stop += 1
     return stop
@@ -116,7 +126,7 @@ def _hide(tracer: Tracer, site: Record, start: int, stop: int, scratch: _Scratch
         scratch.sight[member] = _UNKNOWN
         leader = scratch.leaders[start + member] - start
         if scratch.sight[leader] == _UNKNOWN and columns[_WEIGHT, member]:
-            is_hidden = is_walled_off(tracer, _vector(columns, _ORIGIN, member), load(site.lookout))
+            is_hidden = is_walled_off(tracer, load(scratch.eyes[start + member]), load(site.lookout))
             scratch.sight[leader], any_sees = _HIDDEN if is_hidden else _VISIBLE, any_sees or not is_hidden
         columns[_WEIGHT, member] *= scratch.sight[leader] == _VISIBLE
     return any_sees

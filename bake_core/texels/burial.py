@@ -8,8 +8,8 @@ from ..atlas.sides import TriangleIndex, triangle_hit
 from ..numeric.arrays import Bools, Floats, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.sampling import Samples, cosine_direction
-from ..numeric.vectors import load
-from ..trace.queries import closest_hit
+from ..numeric.vectors import along, load
+from ..trace.queries import closest_hit, is_walled_off
 from ..trace.rays import FAR, Hit
 from ..trace.tracer import WALLS, Tracer
 
@@ -17,6 +17,7 @@ CRAMPED = 0.15  # texels; a face nearer than this covers a point as surely as a 
 _RAYS, _MOST_OPEN = 8, 2
 _ROOM_RAYS, _LEAST_WIDE = 16, 3  # in the corner of a room, a quarter of them go far
 _MOST_SOLID = 0.2
+_LOWEST_ROOM = 0.06  # of its width
 
 
 class Hollows(NamedTuple):
@@ -53,6 +54,10 @@ def is_buried(tracer: Tracer, hollows: Hollows, samples: Samples, point: Record,
 @helper
 def is_in_room(tracer: Tracer, hollows: Hollows, samples: Samples, point: Record, width: float) -> bool:
     """Whether it opens onto a space of that width. Inside solids that overlap, some rays meet fronts, but not all."""
+    if is_walled_off(
+        tracer, load(point.origin), along(load(point.origin), load(point.face_normal), _LOWEST_ROOM * width)
+    ):
+        return False
     wide, solid = 0, 0
     for ray in range(_ROOM_RAYS):
         hit = closest_hit(

@@ -84,7 +84,7 @@ def bake_layers(tracer: Tracer, mapping: Mapping, samples: Samples, solution: So
         return shade_tile(tracer, mapping, samples, tile, trees, other, solution.quality, moments)
 
     for group, (lights, soft_source) in solution.groups.items():
-        its_soft = blend_sites(tracer, samples, soft_source, tile, moments)
+        its_soft = blend_sites(tracer, mapping, samples, soft_source, tile, moments)
         its_light = sharpen(tile.links, its_soft + shade(lights.baked, np.abs(its_soft[:, 0] @ LUMINANCE), moments))
         light += its_light
         soft += its_soft
@@ -94,7 +94,9 @@ def bake_layers(tracer: Tracer, mapping: Mapping, samples: Samples, solution: So
     if solution.directional:
         layers |= _directional(layers[LIGHT], soft[:, 0], light[:, 1:], tile.anchors["normal"])
     if solution.occlusion:
-        layers[OCCLUSION] = np.clip(blend_sites(tracer, samples, solution.occlusion, tile, PLAIN)[:, 0, :1], 0, 1)
+        layers[OCCLUSION] = np.clip(
+            blend_sites(tracer, mapping, samples, solution.occlusion, tile, PLAIN)[:, 0, :1], 0, 1
+        )
     if solution.masks:
         layers[SHADOWMASK] = np.ones((count, _MASKED_LAMPS), np.float32)
     for channel, (shadowed, free) in enumerate(solution.masks):

@@ -21,6 +21,7 @@ from .burial import CRAMPED, Hollows, is_buried
 from .points import place_point
 
 _CORNER = 0.05  # texels in from a corner, where a buried anchor looks for open space
+_SHELTER = 3  # texels
 
 
 class Mapping(NamedTuple):
@@ -41,6 +42,7 @@ class Tile(NamedTuple):
     anchors: Records  # POINT
     links: Links
     covered: Bools  # its anchor lies under a sheet, such as a decal
+    sheltered: Bools  # something stands a few texels off the surface there, such as a rail on a wall
     near_walls: Bools  # it or a neighbour has a broken link
     examined: Bools  # it has a broken link, and so was tested for being buried
     buried: Bools  # of those examined
@@ -54,7 +56,7 @@ class Tile(NamedTuple):
 def make_tile(tracer: Tracer, mapping: Mapping, samples: Samples, texels: Records) -> Tile:
     count = len(texels)
     links = Links(np.arange(count) - np.ascontiguousarray(texels["previous"].T), np.zeros((2, count), np.bool_))
-    tile = Tile(texels, texel_centres(tracer, mapping, texels), links, *np.zeros((4, count), np.bool_))
+    tile = Tile(texels, texel_centres(tracer, mapping, texels), links, *np.zeros((5, count), np.bool_))
     _link(tracer, mapping, tile, np.ones(count, np.bool_))
     tile.examined[:] = links.linked.sum(0) + np.bincount(links.previous[links.linked], minlength=count) < 4
     moved = np.zeros(count, np.bool_)
@@ -133,7 +135,8 @@ def _link(tracer: Tracer, mapping: Mapping, tile: Tile, chosen: Bools) -> None:
         if not chosen[index]:
             continue
         anchor, size = tile.anchors[index], np.float64(mapping.texel_sizes[tile.texels[index].chart])
-        tile.covered[index] = is_covered(tracer, anchor, size)
+        tile.sheltered[index] = is_covered(tracer, anchor, size * (_SHELTER / CRAMPED))
+        tile.covered[index] = tile.sheltered[index] and is_covered(tracer, anchor, size)
         for axis in range(2):
             other = tile.links.previous[axis, index]
             is_alike = other != index and tile.covered[other] == tile.covered[index]

@@ -129,6 +129,18 @@ def _is_wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> bool:
     return False
 
 
+@helper
+def _must_give_way(
+    tracer: Tracer, mapping: Mapping, samples: Samples, points: Records, size: float, room: float
+) -> bool:
+    """Whether the first of two POINTs is in a pocket, or behind a wall from a room that the second is in."""
+    if _is_pocket(tracer, mapping, samples, points, size, room):
+        return True
+    return _is_wall_between(tracer, points[0], points[1], size) and is_in_room(
+        tracer, mapping.hollows, samples, points[1], min(room, _ROOM_TEXELS * size)
+    )
+
+
 @kernel
 def _find_leaks(
     tracer: Tracer, mapping: Mapping, samples: Samples, page: _Page, room: float, start: int, stop: int,
@@ -146,9 +158,7 @@ def _find_leaks(
                     if is_darker and page.owner[ny, nx] == page.owner[y, x]:
                         pair[0], pair[1], pair[2], pair[3] = y, x, ny, nx
                         size = _place_pair(tracer, mapping, page, pair, scratch)
-                        if _is_wall_between(tracer, scratch.points[0], scratch.points[1], size) or _is_pocket(
-                            tracer, mapping, samples, scratch.points, size, room
-                        ):
+                        if _must_give_way(tracer, mapping, samples, scratch.points, size, room):
                             darkest, dark_y, dark_x = _brightness(page, ny, nx), ny, nx
             pair[2], pair[3] = dark_y, dark_x
             count += dark_y != y or dark_x != x

@@ -1,5 +1,7 @@
 """Thin walls, decals, bars, and what names and materials say of an object."""
 
+import itertools
+
 import bpy
 import numpy as np
 import pytest
@@ -41,6 +43,19 @@ def test_what_lies_on_the_floor_leaves_no_outline(kind):
     beside = np.array([(x, y, 0) for x in (-0.51, 0.51) for y in np.linspace(-1.5, 1.5, 40)])
     light = Shown(floor).light(beside @ np.array(decal.matrix_world)[:3, :3].T)
     assert light == pytest.approx(np.cos(np.radians(30)) + 0.3, rel=0.04)
+
+
+@pytest.mark.parametrize("gap", [0.0003, 0.002, 0.006])
+def test_a_hollow_trim_that_stands_off_its_wall_leaves_no_dark_line(gap):
+    room = build.box("Room", (4, 4, 3), at=(0, 0, 1.5), inward=True)
+    rims = [np.array([(x, 2 - depth, z) for x in (-2, 2)]) for depth, z in ((0.03, 0), (0.03, 0.31), (gap, 0.31))]
+    for lower, upper in itertools.pairwise(rims):
+        build.ribbon("Skirting", upper, lower)
+    build.lamp("AREA", at=(0, 0, 2.5), turn=(180, 0, 0), size=0.5)
+    bake(size=512)
+    along, inward = np.linspace((-1.5, 2, 0), (1.5, 2, 0), 300), (0, -1, 0)
+    above, higher = (Shown(room).light(along + (0, 0, z), inward)[:, 1] for z in (0.335, 0.5))
+    assert (above / higher).min() > 0.75
 
 
 def test_thin_bars_keep_the_light_of_each_side():
