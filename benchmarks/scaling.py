@@ -24,7 +24,6 @@ MODES = (
     ["--bake-normal-maps"],
     ["--ao"],
     ["--probes"],
-    ["--light-groups"],
     ["--layout=per_face", "--face-size=8"],
     ["--export={}/game"],
     ["--export={}/game", "--flatten"],
@@ -76,8 +75,13 @@ def modes(folder: Path, source: Path) -> None:
         seconds = run_lumel(source, folder, *(flag.format(folder) for flag in flags)).seconds
         print_row(" ".join(flags), seconds, f"{seconds / plain:.2f}x")
     bpy.ops.wm.open_mainfile(filepath=str(source))
-    for lamp in [obj for obj in bpy.data.objects if obj.type == "LIGHT"][:4]:
-        lamp.lumel.lamp = "shadowmask"
+    lights = [obj for obj in bpy.data.objects if obj.type == "LIGHT"]
+    for number, obj in enumerate(lights):
+        obj.lightgroup = "ABC"[number % 3]  # the world is in a fourth
+    seconds = run_lumel(build.save(folder / "grouped.blend"), folder, "--light-groups").seconds
+    print_row("four light groups", seconds, f"{seconds / plain:.2f}x")
+    for obj in lights[:4]:
+        obj.lumel.lamp = "shadowmask"
     seconds = run_lumel(build.save(folder / "masked.blend"), folder).seconds
     print_row("shadowmask", seconds, f"{seconds / plain:.2f}x")
 

@@ -89,7 +89,7 @@ class LUMEL_OT_bake(bpy.types.Operator):
         for notice in summary.notices:
             self.report({"WARNING"}, str(notice))
         warnings = f", with {len(summary.notices)} warning(s)" if summary.notices else ""
-        self.report({"INFO"}, f"Baked {summary.objects} object(s) in {summary.seconds:.1f} s{warnings}")
+        self.report({"INFO"}, f"Baked in {summary.seconds:.1f} s{warnings}")
         return {"FINISHED"}
 
     def _guarded(self, step: Callable[[], set[str]]) -> set[str]:

@@ -77,7 +77,7 @@ def overview_of(context: bpy.types.Context) -> Overview:
 def _figures(sides: list[int], texels: float, square_metres: float) -> dict[str, str]:
     counts = sorted(Counter(sides).items(), reverse=True)
     return {
-        "Pages": ", ".join(f"{count} of {side}²" for side, count in counts),
+        "Pages": ", ".join(f"{count} × {side}²" for side, count in counts),
         "Texel": f"{100 * math.sqrt(square_metres / max(texels, 1e-9)):.3g} cm",
     }
 

@@ -64,7 +64,7 @@ def moves(obj: bpy.types.Object | None) -> bool:
     """By keyframes or as an active rigid body, itself or through its parent or its rig."""
     if obj is None:
         return False
-    is_active = obj.rigid_body and obj.rigid_body.type == "ACTIVE"
+    is_active = obj.rigid_body and obj.rigid_body.type == "ACTIVE" and obj.rigid_body.enabled
     return bool(is_active or is_animated(obj) or moves(obj.parent))
 
 

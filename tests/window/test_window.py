@@ -28,9 +28,7 @@ def seen(tmp_path_factory):
 
 
 def test_panel_estimates_then_describes_then_names_what_is_stale(seen):
-    assert all(
-        text in seen["before"] for text in ("Bake All", "Estimate", "1 of 512²", "GB", "Door", "Mark as Dynamic")
-    )
+    assert all(text in seen["before"] for text in ("Bake All", "Estimate", "1 × 512²", "GB", "Door", "Mark as Dynamic"))
     assert "Fill" in seen["after"] and not any(text in seen["after"] for text in ("Estimate", "stale", "Door"))
     assert all(text in seen["moved"] for text in ("Update 1 Object", "Crate", "stale"))
     assert "Bake All" in seen["updated"] and "stale" not in seen["updated"]

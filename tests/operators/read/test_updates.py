@@ -166,7 +166,7 @@ def test_object_that_does_not_render_keeps_its_light(yard):
 def test_the_button_says_what_it_will_do(yard):
     _, crate, other = yard
     assert (overview().action(None), overview().action([crate])) == ("Bake All", "Bake 1 Object")
-    assert overview().is_estimate and overview().figures["Pages"] == "1 of 128²"
+    assert overview().is_estimate and overview().figures["Pages"] == "1 × 128²"
     estimate = float(overview().figures["Texel"].split()[0])
     press()
     assert overview().figures["Objects"] == "3" and float(overview().figures["Texel"].split()[0]) == pytest.approx(
@@ -195,6 +195,9 @@ def test_dynamic_objects_leave_no_shadow_and_get_probes(yard):
     bpy.context.view_layer.objects.active = other
     bpy.ops.rigidbody.object_add(type="ACTIVE")
     assert sorted(overview().movers) == ["Crate", "Handle", "Other"]
+    other.rigid_body.enabled = False  # as game engines' static colliders are
+    assert sorted(overview().movers) == ["Crate", "Handle"]
+    other.rigid_body.enabled = True
     bpy.ops.lumel.mark_dynamic()
     bake()
     assert overview().movers == [] and "lightmap_image" not in crate
