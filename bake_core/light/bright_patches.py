@@ -103,7 +103,7 @@ def _measure(
 
 
 def virtual_lights(tracer: Tracer, samples: Samples, surfels: Surfels, radiance: Floats) -> Records:
-    """LIGHTs for the grids of some patches, given each surfel's radiance. A few carry each patch's whole power."""
+    """SOURCEs for the grids of some patches, given each surfel's radiance. A few carry each patch's whole power."""
     power = (np.pi * surfels.weight[:, None] * radiance).reshape(-1, _GRID**2 // _LIGHTS_PER_PATCH, 3)
     shares = np.cumsum(np.abs(power) @ LUMINANCE, axis=1)
     # Each stands on the surfel that halves the power of its part of the grid.

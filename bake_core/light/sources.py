@@ -69,7 +69,7 @@ def _shining(lights: Records) -> Records:
 
 
 def blank_lights(count: int, shape: Shape) -> Records:
-    """LIGHTs with no spot and a full spread."""
+    """SOURCEs with no spot and a full spread."""
     lights = np.zeros(count, SOURCE)
     lights["shape"], lights["spot_cosine"], lights["half_spread"] = shape, NO_SPOT, math.pi / 2
     lights["exposure"], lights["profile"] = 1, NO_PROFILE
