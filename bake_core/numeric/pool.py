@@ -89,7 +89,7 @@ class Pool:
         for output in outputs:
             self.check()
             collected.append(output)
-            self._done += step
+            self._done = min(self._done + step, self._goal)
             self._report(self._stage, self._done)
         return collected
 
