@@ -1,6 +1,5 @@
 """Baking one file, in this process's Blender."""
 
-import glob
 import io
 import json
 import re
@@ -17,6 +16,7 @@ import bpy
 from ...bake_core.errors import BakeError, Notice
 from .. import api
 from ..blender.files import replacing
+from ..blender.image_files import tile_files
 from ..export.folder import exported_files
 from ..session.job import Job
 from ..session.worker_handle import Worker
@@ -95,13 +95,8 @@ def _open(source: Path) -> None:
 
 def _dependencies(source: Path) -> set[Path]:
     """Textures, libraries, and the side files of an import."""
-    patterns = [glob.escape(path) for path in bpy.utils.blend_paths(absolute=True, packed=False)]
-    tiles = {
-        Path(tile)
-        for pattern in patterns
-        if "<" in pattern
-        for tile in glob.glob(re.sub("<UDIM>|<UVTILE>", "*", pattern))
-    }
+    paths = bpy.utils.blend_paths(absolute=True, packed=False)
+    tiles = [tile for path in paths if "<" in path for tile in tile_files(path)]
     names = []
     if source.suffix.lower() == ".gltf":
         gltf = json.loads(source.read_bytes())
@@ -109,11 +104,7 @@ def _dependencies(source: Path) -> set[Path]:
         names = [unquote(uri) for uri in uris if not uri.startswith("data:")]
     elif source.suffix.lower() == ".obj":
         names = [source.with_suffix(".mtl").name, *_material_files(source)]
-    return {
-        *map(Path, bpy.utils.blend_paths(absolute=True, packed=False)),
-        *tiles,
-        *(source.parent / name for name in names),
-    }
+    return {*map(Path, paths + tiles), *(source.parent / name for name in names)}
 
 
 def _material_files(source: Path) -> list[str]:

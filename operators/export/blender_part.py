@@ -84,9 +84,13 @@ def _moves(obj: bpy.types.Object) -> bool:
     return bool(obj.type in ("CAMERA", "ARMATURE") or obj.parent_type == "BONE" or _deforms(obj) or is_animated(obj))
 
 
+def instanced_collection(obj: bpy.types.Object) -> bpy.types.Collection | None:
+    return obj.instance_collection if obj.instance_type == "COLLECTION" else None
+
+
 def members_of(instancer: bpy.types.Object) -> list[bpy.types.Object]:
     """Of the collection that it instances, if any."""
-    collection = instancer.instance_collection if instancer.instance_type == "COLLECTION" else None
+    collection = instanced_collection(instancer)
     return [obj for obj in collection.all_objects if not obj.hide_render and obj.type != "LIGHT"] if collection else []
 
 
@@ -100,10 +104,10 @@ def with_parents_and_rigs(objects: Iterable[bpy.types.Object]) -> set[bpy.types.
 
 def _moving_objects(context: bpy.types.Context) -> list[bpy.types.Object]:
     """Those in instanced collections too."""
-    found, opened = list(filter(is_exported, context.view_layer.objects)), {None}
+    found, opened = list(filter(is_exported, context.view_layer.objects)), set[object]()
     for obj in found:
-        if obj.instance_type == "COLLECTION" and obj.instance_collection not in opened:
-            opened.add(obj.instance_collection)
+        if (collection := instanced_collection(obj)) not in opened:
+            opened.add(collection)
             found += members_of(obj)
     return sorted(with_parents_and_rigs(filter(_moves, found)), key=lambda obj: obj.name)
 

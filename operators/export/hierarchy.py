@@ -9,7 +9,7 @@ from mathutils import Matrix
 
 from ...bake_core.numeric.arrays import Floats
 from ..blender.rendered import rendered_objects
-from .blender_part import BlenderPart, members_of, with_parents_and_rigs
+from .blender_part import BlenderPart, instanced_collection, members_of, with_parents_and_rigs
 from .contents import Drawn, extras_of, is_exported
 from .nodes import Nodes
 
@@ -64,9 +64,11 @@ class Hierarchy:
                 del item["extras"]
 
     def _has_movers(self, instancer: bpy.types.Object) -> bool:
-        collection = instancer.instance_collection if instancer.instance_type == "COLLECTION" else None
+        collection = instanced_collection(instancer)
         if collection not in self._moves:
-            self._moves[collection] = any(obj in self._skins or self._has_movers(obj) for obj in members_of(instancer))
+            self._moves[collection] = any(
+                obj in self._part.nodes or self._has_movers(obj) for obj in members_of(instancer)
+            )
         return self._moves[collection]
 
     def _copy_members(self, owner: bpy.types.Object, instancer: bpy.types.Object, node: int, world: Matrix) -> None:
