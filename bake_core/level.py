@@ -11,7 +11,7 @@ from .atlas.footprint import Grid
 from .atlas.pages import Atlas
 from .atlas.surface import Surface, surface_of
 from .light.lights import Lights
-from .light.placement import place_sites
+from .light.placement import intricacy, place_sites
 from .light.radiosity import Bounce, solve_bounce
 from .light.soft import light_sites, point_light
 from .light.sources import light_groups
@@ -19,7 +19,7 @@ from .light.tree import LightTree
 from .numeric.arrays import Bools, Floats, Ints, Records, spans
 from .numeric.pool import Pool, SerialPool
 from .numeric.sampling import samples, systematic_choice
-from .quality import Quality
+from .quality import QUALITIES, Quality
 from .scene import Relight, Scene
 from .settings import Settings
 from .texels.blend import SoftLight
@@ -34,7 +34,7 @@ from .trace.batches import see_through_share
 from .trace.tracer import Tracer, build_tracer
 
 _LEAF_RAY_COST = 4  # rays that a ray costs in addition, where the first face that it meets is see-through
-_FEWEST, _CHUNK = 256, 1 << 15
+_FEWEST, _SURVEYED, _CHUNK = 256, 1 << 12, 1 << 15
 _MARGIN = 2  # gaps between candidates, by which sites reach past the texels that are lit
 
 
@@ -104,9 +104,12 @@ class Level:
     def solve(self, quality: Quality, other_starts: Records, share: float = 0) -> None:
         """Solve the soft light of the atlas's texels, and the bounce light for some other POINTs."""
         pool, tracer, scene, settings = self.pool, self.tracer, self.scene, self.settings
-        quality = quality.for_atlas(self.atlas.count)
         names = light_groups(scene) if settings.light_groups else [None]
         with pool.stage("Placing sites", 0.1 * share):
+            some, gaps = self.scatter(_SURVEYED)
+            # At a spacing that does not depend on the atlas's size, since intricacy belongs to the level.
+            gaps *= math.sqrt(_SURVEYED / QUALITIES["standard"].candidates)
+            quality = quality.for_intricacy(intricacy(tracer, self.samples, some, gaps)).for_atlas(self.atlas.count)
             candidates, spacings = self._scatter_where_lit(quality.candidates)
             quality = quality.for_share(len(candidates) / quality.candidates) if self.influence else quality
             quality = quality.for_ray_cost(1 + _LEAF_RAY_COST * see_through_share(tracer, self.samples, candidates))
@@ -139,7 +142,7 @@ class Level:
             )
         masks = [mask_trees(lamp) for lamp in masked_lamps(scene) if not scene.receivers[0].by_vertex]
         glow = far_shares(tracer.materials, self.atlas.surface, self.atlas.layout.charts.label)
-        far = self.mapping.turned_over() if glow.any() else self.mapping
+        far = self.mapping.turned_over() if glow.any() else None
         self.solution = Solution(quality, groups, occlusion, masks, glow, far, settings.directional)
 
     def scatter(self, count: int) -> tuple[Records, Floats]:
@@ -182,11 +185,11 @@ class Level:
             tile = make_tile(self.tracer, mapping, self.samples, texels)
             return bake_layers(self.tracer, mapping, self.samples, self.solution, tile)
 
-        lit, shares = light(self.mapping, texels), self.solution.far_shares[texels["chart"]]
-        if (glows := shares.any(1)).any():
-            far = light(self.solution.far_mapping, texels[glows])
+        lit, shares = light(self.mapping, texels), self.solution.far_shares
+        if self.solution.far_mapping and (glows := shares.any(1)[texels["chart"]]).any():
+            far, shares = light(self.solution.far_mapping, texels[glows]), shares[texels["chart"][glows]]
             for span in self.solution.light_channels:
-                lit.values[glows, span] += shares[glows] * (far.values[:, span] - lit.values[glows, span])
+                lit.values[glows, span] += shares * (far.values[:, span] - lit.values[glows, span])
         return lit
 
     def light_at(self, points: Records, rays: int, sample_index: int, direct: bool = True) -> Floats:

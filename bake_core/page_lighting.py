@@ -14,6 +14,7 @@ from .errors import Notice
 from .level import Level
 from .limits import check_memory
 from .numeric.arrays import Bools, Floats, Ints, Records
+from .numeric.jit import kernel
 from .post.dilate import BURIED, EMPTY, LIT, NO_CHART, UNBURYING_ROUNDS, UNTOUCHED, dilate
 from .post.seams import Seams, close_seams
 from .result import Frame
@@ -50,6 +51,15 @@ def light_tiles_here(
     level.pool.map(light, tiles, share=1)
 
 
+@kernel
+def _store_tile(texels: Records, lit: LitTile, image: Floats, age: Ints, near_walls: Bools) -> None:
+    for index in range(len(texels)):
+        y, x = texels[index].y, texels[index].x
+        age[y, x], near_walls[y, x] = BURIED if lit.buried[index] else LIT, lit.near_walls[index]
+        for channel in range(lit.values.shape[1]):
+            image[y, x, channel] = lit.values[index, channel]
+
+
 class PageLighting:
     def __init__(self, level: Level, run_tiles: TileRunner, show: Callable[[Frame], None] | None) -> None:
         self._level, self._run_tiles, self._show = level, run_tiles, show
@@ -76,7 +86,7 @@ class PageLighting:
 
     def _bake_page(self, page: int, share: float, notices: list[Notice]) -> None:
         level, baked = self._level, self._baked
-        atlas, pool, width = level.atlas, level.pool, level.solution.width
+        atlas, pool = level.atlas, level.pool
         image, patches = atlas.view(baked.values, page), is_patching(level.scene)
         age, near_walls = np.full(image.shape[:2], EMPTY, np.uint8), np.zeros(image.shape[:2], np.bool_)
 
@@ -93,9 +103,8 @@ class PageLighting:
             return some_texels(texels, weights > 0)
 
         def keep(texels: Records, lit: LitTile) -> None:
-            at = texels["y"], texels["x"]
-            image[*at, :width], age[at], near_walls[at] = lit.values, np.where(lit.buried, BURIED, LIT), lit.near_walls
-            starts = np.flatnonzero(np.diff(texels["chart"], prepend=-1))
+            _store_tile(texels, lit, image, age, near_walls)
+            starts = np.flatnonzero(np.append(True, texels["chart"][1:] != texels["chart"][:-1]))
             peaks.append((texels["chart"][starts], np.maximum.reduceat(lit.values[:, :3] @ LUMINANCE, starts)))
             self._show_page(page, image, age)
 

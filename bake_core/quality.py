@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 _USUAL_TEXELS = 1024**2
+_USUAL_INTRICACY, _MOST_EFFORT = 0.17, 2
 _LEAST_SHARE = 0.02
 _MARGIN_SAVING = 0.6  # much of a share is a margin, where the earlier light counts for most
 
@@ -24,8 +25,19 @@ class Quality(NamedTuple):
 
     def for_ray_cost(self, cost: float) -> "Quality":
         """Among leaves a ray costs several times as much, and noise hardly shows."""
+        return self._with_more(1 / cost)
+
+    def for_intricacy(self, intricacy: float) -> "Quality":
+        """Sites and patches must lie closer where surfaces do, so their number goes as its square."""
+        more = min(max(intricacy / _USUAL_INTRICACY, 1) ** 2, _MOST_EFFORT)
+        return self._with_more(more)._replace(candidates=int(self.candidates * more))
+
+    def _with_more(self, factor: float) -> "Quality":
+        """Of all that soft light is made from."""
         return self._replace(
-            walks=int(self.walks / cost), most_sites=int(self.most_sites / cost), site_rays=int(self.site_rays / cost)
+            walks=int(self.walks * factor),
+            most_sites=int(self.most_sites * factor),
+            site_rays=int(self.site_rays * factor),
         )
 
     def for_share(self, share: float) -> "Quality":
@@ -40,12 +52,8 @@ class Quality(NamedTuple):
     def for_atlas(self, texels: int) -> "Quality":
         """A larger atlas shows a larger level, or finer detail, but needs far less than its share of further rays."""
         ratio = texels / _USUAL_TEXELS
-        more = ratio ** (1 / 3 if ratio > 1 else 1 / 4)
-        return self._replace(
-            walks=int(self.walks * more),
+        return self._with_more(ratio ** (1 / 3 if ratio > 1 else 1 / 4))._replace(
             candidates=min(int(self.candidates * max(ratio**0.5, 1)), 2 * texels),
-            most_sites=int(self.most_sites * more),
-            site_rays=int(self.site_rays * more),
             direct_noise=self.direct_noise * min(ratio, 16) ** 0.25,
             most_shadow_rays=self.most_shadow_rays * (4 if ratio <= 1 / 4 else 1),
         )

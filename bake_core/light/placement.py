@@ -69,6 +69,13 @@ def place_sites(
     return Placed(indexed_sites(table), points, clusters.sums(exposure)[order])
 
 
+def intricacy(tracer: Tracer, samples: Samples, points: Records, spacings: Floats) -> float:
+    """The mean of each POINT's spacing over the distance to what it sees, which is at most 1."""
+    sums = np.zeros((len(points), _FIGURES))
+    _measure(tracer, samples, points, spacings.astype(np.float32), 0, len(points), sums)
+    return float(np.mean(sums[:, _NEARNESS] * spacings))
+
+
 def _leaves(cube: Cube, keys: Ints, sums: Floats, quality: Quality) -> Leaves:
     """`sums` are the running totals of the candidates' figures."""
     changes: list[Floats] = []

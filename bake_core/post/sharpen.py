@@ -15,14 +15,15 @@ def sharpen(links: Links, light: Floats) -> Floats:
     """(texels, moments, 3). No texel leaves the range of its neighbours, so edges do not ring."""
     values = np.array(light.reshape(len(light), -1), np.float32)
     for axis in range(2):
-        following = np.arange(len(values))
-        following[links.previous[axis, links.linked[axis]]] = np.flatnonzero(links.linked[axis])
-        _sharpen(links.previous[axis], links.linked[axis], following, values.copy(), values)
+        _sharpen(links.previous[axis], links.linked[axis], np.arange(len(values)), values.copy(), values)
     return values.reshape(light.shape)
 
 
 @kernel
 def _sharpen(previous: Ints, linked: Bools, following: Ints, values: Floats, fitted: Floats) -> None:
+    for index in range(len(values)):
+        if linked[index]:
+            following[previous[index]] = index
     for index in range(len(values)):
         if linked[index] and following[index] != index:
             for channel in range(values.shape[1]):

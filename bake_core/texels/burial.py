@@ -37,6 +37,12 @@ def _is_solid(hollows: Hollows, hit: Hit) -> bool:
 
 
 @helper
+def is_covered(tracer: Tracer, point: Record, height: float) -> bool:
+    """Whether a wall lies over a POINT, within that height."""
+    return is_walled_off(tracer, load(point.origin), along(load(point.origin), load(point.face_normal), height))
+
+
+@helper
 def is_buried(tracer: Tracer, hollows: Hollows, samples: Samples, point: Record, texel: float, number: int) -> bool:
     """Whether nearly all rays from it meet the inside of something. The first two clear most points."""
     open_rays = 0
@@ -54,9 +60,7 @@ def is_buried(tracer: Tracer, hollows: Hollows, samples: Samples, point: Record,
 @helper
 def is_in_room(tracer: Tracer, hollows: Hollows, samples: Samples, point: Record, width: float) -> bool:
     """Whether it opens onto a space of that width. Inside solids that overlap, some rays meet fronts, but not all."""
-    if is_walled_off(
-        tracer, load(point.origin), along(load(point.origin), load(point.face_normal), _LOWEST_ROOM * width)
-    ):
+    if is_covered(tracer, point, _LOWEST_ROOM * width):
         return False
     wide, solid = 0, 0
     for ray in range(_ROOM_RAYS):

@@ -23,7 +23,8 @@ TEXEL = np.dtype(
 )
 _BAND = 32  # rows
 _PART = 128  # side of the squares that a larger chart is cut into
-_TILE_TEXELS = 1 << 13
+# Between a tile's kernels Python holds the GIL, so tiles are as large as still leaves every thread many.
+_TILES, _FEWEST_TEXELS, _MOST_TEXELS = 1 << 8, 1 << 13, 1 << 16
 
 
 class Coverage(NamedTuple):
@@ -80,7 +81,8 @@ def _tiles(charts: Ints, boxes: Ints) -> list[Ints]:
     row, column = np.divmod(np.arange(len(chart)) - starts_of(counts.prod(1))[chart], counts[chart, 0])
     corners = boxes[chart, :2] + _PART * np.column_stack([column, row])
     parts = np.column_stack([charts[chart], corners, np.minimum(corners + _PART, boxes[chart, 2:])])
-    before = starts_of((parts[:, 3:] - parts[:, 1:3]).prod(1))[:-1] // _TILE_TEXELS
+    starts = starts_of((parts[:, 3:] - parts[:, 1:3]).prod(1))
+    before = starts[:-1] // np.clip(starts[-1] // _TILES, _FEWEST_TEXELS, _MOST_TEXELS)
     return np.split(parts, np.flatnonzero(np.diff(before)) + 1)
 
 

@@ -50,7 +50,7 @@ class Solution(NamedTuple):
     occlusion: SoftLight | None
     masks: list[tuple[list[LightTree], list[LightTree]]]  # each masked lamp in white, with its shadows and without
     far_shares: Floats  # (charts, 3) of the light on the far side, for translucent charts
-    far_mapping: Mapping  # to that side
+    far_mapping: Mapping | None  # to that side, if any chart is
     directional: bool
 
     @property

@@ -20,6 +20,7 @@ from ..scene import BACK, BOTH, FRONT, Relight, Scene, with_own_pages
 from ..settings import Settings
 from ..trace.tracer import Tracer
 from .burial import Hollows
+from .chart_means import ChartMeans
 from .importance import ChartJudge, Looks
 from .influence import chart_boxes
 from .seen_sides import Survey, judge_sides, survey_charts
@@ -103,9 +104,7 @@ def _lacking_sides(scene: Scene, surface: Surface, charts: Charts, missing: Ints
         return np.bincount(surface.receiver, surface.areas * chosen[charts.label]).astype(float)
 
     sees = (survey.watched & (missing[survey.chart, None] & np.array([FRONT, BACK]) > 0)).any(1)
-    is_watched = np.bincount(survey.chart, sees, len(missing)) > _WATCHED * np.bincount(
-        survey.chart, minlength=len(missing)
-    )
+    is_watched = ChartMeans(survey.chart, survey.points[:, 0], len(missing)).own(sees) > _WATCHED
     whole, is_relit = areas(missing >= 0), np.array([receiver.relight == Relight.ALL for receiver in scene.receivers])
     lacking = np.where(areas(missing > 0) > _MISSING * whole, areas(missing > 0), areas(is_watched))
     is_beside = areas(_beside_changes(scene, surface, charts, missing > 0)) > _MISSING_NEARBY * whole

@@ -15,8 +15,9 @@ from ..numeric.vectors import Vec3, accumulate, dot, length, load, luminance, sc
 from ..trace.queries import cast_shadows
 from ..trace.rays import POINT, SHADOW_RAY
 from ..trace.tracer import Tracer
+from .burial import CRAMPED, is_covered
 from .tallies import TALLY
-from .tile import Mapping, Tile, are_parted, is_covered, place_in_texel
+from .tile import Mapping, Tile, are_parted, place_in_texel
 
 GROUP = 256
 _SPOTS = 64  # sample points in a texel
@@ -70,7 +71,7 @@ def _spot(task: Task, scratch: Scratch, index: int, member: int, number: int) ->
         spot.bulge = tile.anchors[index].bulge
         size = np.float64(task.mapping.texel_sizes[texel.chart])
         if tile.near_walls[index] and (
-            are_parted(task.tracer, tile.anchors[index], spot, size) or is_covered(task.tracer, spot, size)
+            are_parted(task.tracer, tile.anchors[index], spot, size) or is_covered(task.tracer, spot, CRAMPED * size)
         ):
             spots[scratch.placed[member]] = tile.anchors[index]
         scratch.placed[member] += 1

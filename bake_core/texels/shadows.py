@@ -11,8 +11,8 @@ import numpy as np
 
 from ..light.shapes import has_edges, polygon_weight
 from ..light.tree import LightTree, choose_cut, importance, viewpoint
-from ..numeric.arrays import Floats, Ints, Records
-from ..numeric.jit import helper, kernel
+from ..numeric.arrays import Bools, Floats, Ints, Records
+from ..numeric.jit import helper, kernel, wide_int
 from ..numeric.sampling import Samples, uniform
 from ..numeric.vectors import TINY, ZERO, Vec3, add, dot, load, luminance, scale, store, sub
 from ..post.denoise import Links, denoise, smooth
@@ -77,20 +77,30 @@ def shade_tile(
             _shade(task, scratch, soft + np.abs(sharp[:, 0] @ LUMINANCE), shaded)
         return shaded
 
-    sharp, variance, faint, group = shade(tile, soft, 1)
-    previous, within = tile.links.previous, tile.links.linked & (group[tile.links.previous] == group)
-    # Neither of two groups notices a shadow's edge that runs between them.
-    brightness = np.abs(sharp[:, 0] @ LUMINANCE)
-    axis, after = np.nonzero(tile.links.linked & ~within)
-    pairs = np.stack([after, previous[axis, after]])
-    missed = np.unique(pairs[:, np.ptp(brightness[pairs], axis=0) > _EDGE * (brightness + soft)[pairs].max(0)])
-    missed = missed[variance[missed] < (quality.direct_noise * brightness[missed] / 2) ** 2 + 1e-30]
-    if len(missed):
+    sharp, variance, faint, _ = shaded = shade(tile, soft, 1)
+    within, is_missed = tile.links.linked.copy(), np.zeros(len(soft), np.bool_)
+    _part_groups(tile.links.previous, shaded, soft.astype(np.float32), quality.direct_noise, within, is_missed)
+    if len(missed := np.flatnonzero(is_missed)):
         again = shade(tile.apart(missed), soft[missed], quality.most_shadow_rays)
         sharp[missed] = np.where(again.faint.any((1, 2), keepdims=True), sharp[missed], again.sharp)
 
     light = denoise(tile.links, sharp, variance) if variance.any() else sharp
-    return light + smooth(Links(previous, within), faint, 1 / _FAINT_BLUR) if faint.any() else light
+    return light + smooth(Links(tile.links.previous, within), faint, 1 / _FAINT_BLUR) if faint.any() else light
+
+
+@kernel
+def _part_groups(previous: Ints, shaded: _Shaded, soft: Floats, noise: float, linked: Bools, missed: Bools) -> None:
+    """Cut the links between groups. Neither of two notices a shadow's edge that runs there: those texels are missed."""
+    for axis in range(2):
+        for index in range(len(soft)):
+            other = wide_int(previous[axis, index])
+            if not linked[axis, index] or shaded.group[other] == shaded.group[index]:
+                continue
+            linked[axis, index] = False
+            own, its = abs(luminance(load(shaded.sharp[index, 0]))), abs(luminance(load(shaded.sharp[other, 0])))
+            if abs(own - its) > _EDGE * max(own + soft[index], its + soft[other]):
+                missed[index] |= shaded.variance[index] < (noise * own / 2) ** 2 + 1e-30
+                missed[other] |= shaded.variance[other] < (noise * its / 2) ** 2 + 1e-30
 
 
 @helper

@@ -17,7 +17,7 @@ from ..post.denoise import Links, smooth
 from ..trace.queries import closest_hit, is_walled_off
 from ..trace.rays import POINT
 from ..trace.tracer import WALLS, Tracer
-from .burial import CRAMPED, Hollows, is_buried
+from .burial import CRAMPED, Hollows, is_buried, is_covered
 from .points import place_point
 
 _CORNER = 0.05  # texels in from a corner, where a buried anchor looks for open space
@@ -58,12 +58,10 @@ def make_tile(tracer: Tracer, mapping: Mapping, samples: Samples, texels: Record
     links = Links(np.arange(count) - np.ascontiguousarray(texels["previous"].T), np.zeros((2, count), np.bool_))
     tile = Tile(texels, texel_centres(tracer, mapping, texels), links, *np.zeros((5, count), np.bool_))
     _link(tracer, mapping, tile, np.ones(count, np.bool_))
-    tile.examined[:] = links.linked.sum(0) + np.bincount(links.previous[links.linked], minlength=count) < 4
+    _mark_walls(tile, np.zeros(count, np.uint8))
     moved = np.zeros(count, np.bool_)
     _leave_walls(tracer, mapping, samples, tile, np.empty(1, POINT), moved)
-    _link(tracer, mapping, tile, moved | moved[links.previous].any(0))
-    tile.near_walls[:] = tile.examined | tile.examined[links.previous].any(0)
-    tile.near_walls[links.previous[:, tile.examined]] = True
+    _link(tracer, mapping, tile, moved)
     return tile
 
 
@@ -104,13 +102,6 @@ def are_parted(tracer: Tracer, a: Record, b: Record, texel: float) -> bool:
 
 
 @helper
-def is_covered(tracer: Tracer, point: Record, texel: float) -> bool:
-    return is_walled_off(
-        tracer, load(point.origin), along(load(point.origin), load(point.face_normal), CRAMPED * texel)
-    )
-
-
-@helper
 def _limit_bulge(tracer: Tracer, point: Record) -> None:
     """Keep the smooth surface from passing through whatever lies over the flat one."""
     if point.bulge:
@@ -131,16 +122,32 @@ def _place_centres(tracer: Tracer, mapping: Mapping, texels: Records, points: Re
 
 @kernel
 def _link(tracer: Tracer, mapping: Mapping, tile: Tile, chosen: Bools) -> None:
+    """Renew the links of those texels, and the links to them."""
+    previous = tile.links.previous
     for index in range(len(chosen)):
-        if not chosen[index]:
+        if not (chosen[index] | chosen[previous[0, index]] | chosen[previous[1, index]]):
             continue
         anchor, size = tile.anchors[index], np.float64(mapping.texel_sizes[tile.texels[index].chart])
-        tile.sheltered[index] = is_covered(tracer, anchor, size * (_SHELTER / CRAMPED))
-        tile.covered[index] = tile.sheltered[index] and is_covered(tracer, anchor, size)
+        tile.sheltered[index] = is_covered(tracer, anchor, _SHELTER * size)
+        tile.covered[index] = tile.sheltered[index] and is_covered(tracer, anchor, CRAMPED * size)
         for axis in range(2):
-            other = tile.links.previous[axis, index]
+            other = previous[axis, index]
             is_alike = other != index and tile.covered[other] == tile.covered[index]
             tile.links.linked[axis, index] = is_alike and not are_parted(tracer, anchor, tile.anchors[other], size)
+
+
+@kernel
+def _mark_walls(tile: Tile, counts: Ints) -> None:
+    previous, linked = tile.links
+    for index in range(len(counts)):
+        for axis in range(2):
+            counts[index] += linked[axis, index]
+            counts[previous[axis, index]] += linked[axis, index]
+    for index in range(len(counts)):
+        tile.examined[index] = tile.near_walls[index] = counts[index] < 4
+        for other in previous[:, index]:
+            tile.near_walls[index] |= tile.examined[other]
+            tile.near_walls[other] |= tile.examined[index]
 
 
 @kernel
@@ -156,7 +163,7 @@ def _leave_walls(tracer: Tracer, mapping: Mapping, samples: Samples, tile: Tile,
                 x, y = (_CORNER if attempt & 1 else 1 - _CORNER), (_CORNER if attempt & 2 else 1 - _CORNER)
                 place_in_texel(tracer, mapping, texel, x, y, trial[0])
             size = np.float64(mapping.texel_sizes[texel.chart])
-            buried = is_covered(tracer, trial[0], size) or is_buried(
+            buried = is_covered(tracer, trial[0], CRAMPED * size) or is_buried(
                 tracer, mapping.hollows, samples, trial[0], size, index
             )
             if not buried:
