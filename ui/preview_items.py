@@ -31,7 +31,7 @@ from ..operators.stored.record import (
     record_of,
     vertex_light,
 )
-from ..operators.stored.roles import Roles
+from ..operators.stored.roles import PROBE_ROLES, Roles
 from .drawables import Batches, batches_of, texture_of
 from .shader import ARRIVING, PROBE
 
@@ -94,7 +94,7 @@ def baked_items(context: bpy.types.Context) -> Iterator[Item]:
     probes, roles, owners = probes_of(scene), Roles(), {}
     for obj in (obj for obj in context.visible_objects if obj.mode == "OBJECT"):
         holder = holder_of(scene, obj)
-        is_dynamic = bool(probes and not holder and roles.of(obj) in ("cast", "dynamic"))
+        is_dynamic = bool(probes and not holder and roles.of(obj) in PROBE_ROLES)
         if instance_carrier(holder) and not is_dynamic:
             owners[obj] = holder
         if is_dynamic or (holder is obj and (images_of(obj) or color_layer(obj))):

@@ -4,11 +4,13 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import BakeError
-from ..numeric.arrays import Records
 from ..numeric.code_cache import code_digest, with_sound_cache
+
+if TYPE_CHECKING:  # NumPy would delay the start of the worker
+    from ..numeric.arrays import Records
 
 _PATIENCE = 20  # seconds without a worker
 
@@ -69,7 +71,7 @@ def check_code(code: str) -> None:
 
 
 def light_tiles_on(
-    address: str, level: Any, tiles: list[Callable[[], Records]], keep: Callable[[Records, Any], None]
+    address: str, level: Any, tiles: list[Callable[[], "Records"]], keep: Callable[["Records", Any], None]
 ) -> None:
     """A `TileRunner`, once it has the address. A lost worker's tiles are done again by the others."""
     with cluster(address) as client:
@@ -85,7 +87,7 @@ def light_tiles_on(
         )
 
 
-def _light_tile(name: str, shared: dict[str, Any], texels: Records) -> Any:
+def _light_tile(name: str, shared: dict[str, Any], texels: "Records") -> Any:
     from ..numeric.jit import use_own_cache
 
     check_code(shared["code"])

@@ -1,6 +1,7 @@
 """The child process. It serves requests until its pipe closes, which Blender's end also does."""
 
 import errno
+import gc
 import multiprocessing.connection
 import os
 import sys
@@ -37,7 +38,10 @@ def serve(handle: str, embree_path: str) -> None:
     def send(message: object) -> None:
         post.submit(channel.send, message)
 
+    gc.disable()  # loading makes many objects, and no garbage
     failure = _attempt(_load_engine, embree_path, send)
+    gc.freeze()
+    gc.enable()
     while True:
         for request in inbox.wait():
             send(failure or _attempt(_answer, request, embree_path, inbox, send))

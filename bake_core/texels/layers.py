@@ -26,7 +26,7 @@ _STEEPEST = 4  # slope that Unity's encoding keeps: its divisor falls as the slo
 
 
 def masked_lamps(scene: Scene) -> list[Lamp]:
-    lamps = sorted((lamp for lamp in scene.lamps if lamp.masked), key=lambda lamp: lamp.name)
+    lamps = [lamp for lamp in scene.lamps if lamp.masked]
     if len(lamps) > _MASKED_LAMPS:
         names = ", ".join(lamp.name for lamp in lamps)
         raise BakeError(

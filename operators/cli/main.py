@@ -1,5 +1,6 @@
 """Running a batch. Nothing here imports bpy, so that the worker starts first and skipped levels cost nothing."""
 
+import gc
 import io
 import json
 import os
@@ -17,7 +18,6 @@ from ...bake_core.trace.library import embree_of_module
 from ..blender.files import replacing
 from ..session.worker_handle import Worker
 from .arguments import Batch, Level, parse
-from .progress import ProgressBar
 from .stamp import earlier_report
 
 REPORT_VERSION = 1
@@ -27,6 +27,7 @@ Outcome = tuple[Level, dict[str, Any]]
 
 
 def run_as_program() -> NoReturn:
+    gc.set_threshold(50_000)  # importing Blender makes many objects, and no garbage
     status = main(sys.argv[1:], lambda: Worker(embree_of_module()))
     sys.stdout.flush()
     os._exit(status)  # all is written, and freeing Blender's data takes a while
@@ -82,6 +83,7 @@ def _here(levels: list[Level], scheduler: str, quiet: bool, new_worker: Callable
     while pending:
         with new_worker() as worker:
             from .level import bake_level
+            from .progress import ProgressBar
 
             entry = {"status": "baked"}
             while pending and entry["status"] == "baked":

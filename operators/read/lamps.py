@@ -9,6 +9,7 @@ from ...bake_core.errors import BakeError, Notice
 from ...bake_core.limits import MOST_LIGHT
 from ...bake_core.numeric.arrays import Floats
 from ...bake_core.scene import EVERYTHING, NOTHING, Lamp, Profile, Shape
+from ..blender.linking import link_states
 from .lamp_nodes import read_lamp_nodes
 from .parts import Part, PlacedLamp
 
@@ -33,11 +34,7 @@ class LinkSets:
         if collection is None:
             return EVERYTHING
         if collection not in self._numbers:
-            included: dict[bpy.types.Object, bool] = {}
-            for child, link in zip(collection.children, collection.collection_children, strict=True):
-                included |= dict.fromkeys(child.all_objects, link.light_linking.link_state == "INCLUDE")
-            for obj, link in zip(collection.objects, collection.collection_objects, strict=True):
-                included[obj] = link.light_linking.link_state == "INCLUDE"
+            included = {obj: state == "INCLUDE" for obj, state in link_states(collection).items()}
             others = not any(included.values())
             self._numbers[collection] = len(self.rows)
             self.rows.append(
@@ -47,9 +44,10 @@ class LinkSets:
 
 
 def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice]) -> list[Lamp]:
+    """By name, which is the order of the shadowmask's channels."""
     nodes: dict[bpy.types.Light, tuple[Floats, Profile | None]] = {}
     lamps = []
-    for owner, source, matrix in placed:
+    for owner, source, matrix in sorted(placed, key=lambda each: each.owner.name):
         light = source.data
         is_portal = light.type == "AREA" and hasattr(light, "cycles") and light.cycles.is_portal
         mode = source.lumel.lamp
@@ -82,9 +80,9 @@ def read_lamps(placed: list[PlacedLamp], links: LinkSets, notices: list[Notice])
 
 
 def engine_lamps(lamps: list[Lamp]) -> list[Lamp]:
-    """Those that the engine draws, in the order of the shadowmask's channels. Those of one instancer are numbered."""
+    """Those that the engine draws. Those of one instancer are numbered."""
     drawn, seen = [], Counter[str]()
-    for lamp in sorted((lamp for lamp in lamps if not lamp.direct), key=lambda lamp: lamp.name):
+    for lamp in (lamp for lamp in lamps if not lamp.direct):
         seen[lamp.name] += 1
         drawn.append(lamp._replace(name=f"{lamp.name} ({seen[lamp.name]})") if seen[lamp.name] > 1 else lamp)
     return drawn

@@ -15,13 +15,13 @@ from ..blender.rendered import InstanceKeys, Placer, has_faces, materials_of, ow
 from ..materials.info import WORLD, Input, MaterialInfo, is_per_object, material_info
 from ..materials.object_inputs import mesh_input, object_input
 from ..stored.attributes import our_attributes
-from ..stored.roles import Roles, is_named_hull
+from ..stored.roles import PROBE_ROLES, Roles, is_named_hull
 
-_PROBE_ROLES = {"cast", "dynamic"}  # lit by the light probes
+_DRAWN_AS_MESH = "CURVE", "FONT", "SURFACE"  # whose splines come as curves too
 _UNREAD_TYPES = {
-    "VOLUME": "is a volume, which is left out",
-    "CURVES": "is hair, which is left out",
-    "POINTCLOUD": "is a point cloud, which is left out",
+    "VOLUME": "has a volume, which is left out",
+    "CURVES": "has hair curves, which is left out",
+    "POINTCLOUD": "has a point cloud, which is left out",
 }
 
 
@@ -89,7 +89,7 @@ def read_parts(
     for item in items:
         obj, owner = item.object, owner_of(item)
         key = keys.of(item) if has_faces(item) else 0
-        found.needs_probes |= has_faces(item) and not _PROBE_ROLES.isdisjoint((roles.of(owner), roles.of(obj.original)))
+        found.needs_probes |= has_faces(item) and not PROBE_ROLES.isdisjoint((roles.of(owner), roles.of(obj.original)))
         if not roles.is_present(owner, obj.original):
             found.hulls += has_faces(item) and is_named_hull(obj.original)
             continue
@@ -99,7 +99,7 @@ def read_parts(
             found.notices.append(Notice(owner.name, "has particle hair, which is left out"))
         if obj.type == "LIGHT":
             found.lamps.append(PlacedLamp(owner, obj.original, placement(item)))
-        elif obj.type in _UNREAD_TYPES and obj.original.type == obj.type:
+        elif obj.type in _UNREAD_TYPES and obj.original.type not in _DRAWN_AS_MESH:
             found.notices.append(Notice(owner.name, _UNREAD_TYPES[obj.type]))
         elif has_faces(item):
             if obj.data.as_pointer() not in numbers:

@@ -8,10 +8,11 @@ import numpy as np
 from ...bake_core.numeric.arrays import Floats
 from ...bake_core.process.messages import COMPILING, LiveChange, LiveRequest, Progress
 from ...bake_core.settings import Settings
+from ..blender.linking import linked_members
 from ..read.lamps import read_lamps
 from ..read.scene import read_scene
 from ..read.scope import Wish, scope_of
-from ..stored.artists_data import forget_digests, linked_members
+from ..stored.artists_data import forget_digests
 from .arriving import Arriving
 from .job import new_worker
 

@@ -17,6 +17,7 @@ from mathutils import Matrix
 from ..blender.arrays import read_array, read_pixels
 from ..blender.files import file_hash
 from ..blender.image_files import image_files, image_path
+from ..blender.linking import linked_members
 from ..blender.meshes import attribute_values
 from ..blender.node_graph import all_nodes
 from .digests import digest, forget_mesh_facts, mesh_digest, mesh_fact, rounded
@@ -39,7 +40,7 @@ _OBJECT = (
 _TIMED = "BUILD", "WAVE", "EXPLODE", "CLOTH", "SOFT_BODY", "FLUID", "DYNAMIC_PAINT", "MESH_CACHE", "MESH_SEQUENCE_CACHE"
 _USE_NODES = ("use_nodes",) * (bpy.app.version < (5, 0, 0))
 _CHOSEN = {
-    bpy.types.Material: ("diffuse_color", "use_backface_culling", "node_tree", *_USE_NODES),
+    bpy.types.Material: ("diffuse_color", "use_backface_culling", "pass_index", "node_tree", *_USE_NODES),
     bpy.types.World: ("color", "lightgroup", "node_tree", "cycles_visibility", *_USE_NODES),
 }
 _WALKED = (
@@ -67,6 +68,10 @@ def _file_digest(path: str, version: tuple[int, int]) -> str:
     return file_hash(Path(path))
 
 
+def _plays(data: bpy.types.ID) -> bool:
+    return isinstance(data, bpy.types.Image) and data.source in ("SEQUENCE", "MOVIE")
+
+
 def _image_digest(image: bpy.types.Image) -> Any:
     if layer_of(image):
         return "a page"
@@ -79,6 +84,7 @@ def _image_digest(image: bpy.types.Image) -> Any:
         content or (image_path(image).name, image.generated_color[:]),
         image.colorspace_settings.name,
         image.alpha_mode,
+        _plays(image) and bpy.context.scene.frame_current,
     )
 
 
@@ -112,7 +118,7 @@ class Digests:
         self._properties_read = cache(_properties_read)
         if any(image.is_dirty and not layer_of(image) for image in bpy.data.images):  # painting tells nobody
             _others.clear()
-        self._placed = 0  # counts uses of what may depend on an object
+        self._placed = 0  # counts uses of what may depend on an object or on the frame
 
     def of(self, data: bpy.types.ID | None) -> str:
         if data is None:
@@ -122,7 +128,7 @@ class Digests:
         if data.session_uid in _others:
             return _others[data.session_uid]
         placed = self._placed
-        self._placed += isinstance(data, bpy.types.Object | bpy.types.Collection) or data in self._known
+        self._placed += isinstance(data, bpy.types.Object | bpy.types.Collection) or data in self._known or _plays(data)
         if data not in self._known:
             self._known[data] = "itself"
             self._known[data] = digest(repr(self._describe(data)))
@@ -255,12 +261,6 @@ def _properties_read(material: bpy.types.Material | None) -> list[tuple[str, boo
 def global_holders() -> tuple[Any, ...]:
     """Where an Attribute node of the View Layer type looks for its property, in order."""
     return bpy.context.view_layer, bpy.context.scene, bpy.context.scene.world
-
-
-def linked_members(collection: bpy.types.Collection | None) -> Any:
-    """Of a collection for light linking, where it does not matter what they are like."""
-    links = (*collection.collection_objects, *collection.collection_children) if collection else ()
-    return collection and (collection.all_objects.keys(), [each.light_linking.link_state for each in links])
 
 
 def _world_matrix(obj: bpy.types.Object) -> Matrix:

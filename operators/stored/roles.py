@@ -8,6 +8,7 @@ import bpy
 from ..blender.rendered import rendered_objects
 from .record import is_local
 
+PROBE_ROLES = frozenset(("cast", "dynamic"))  # lit by the light probes
 _COPY_NUMBER = r"(?P<copy>\.\d+)?$"
 _LOD = re.compile(r"(?P<stem>.*)_LOD(?P<level>\d+)" + _COPY_NUMBER, re.IGNORECASE | re.DOTALL)
 _HULL = re.compile(r"^(UCX|UBX|USP|UCP)_|(?i:[-_$](conv)?colonly)" + _COPY_NUMBER)

@@ -8,12 +8,13 @@ import bpy
 from mathutils import Matrix
 
 from ...bake_core.errors import BakeError
+from ..blender.linking import LINKING, link_states
 from ..stored.instances import instance_carrier
 from ..stored.record import holders, is_local, record_of, update_record
 from ..stored.roles import retire
 from ..stored.staleness import EVERYWHERE, State, staleness, store_state, stored_things
 from .clear import detach, sweep
-from .real_copies import LINKING, real_copies
+from .real_copies import real_copies
 
 
 def replace_instances(context: bpy.types.Context, chosen: Iterable[bpy.types.Object] | None) -> list[bpy.types.Object]:
@@ -63,12 +64,8 @@ def _homes(
     """The collections for a copy, with its link state in each: its owner's, and its source's link sets."""
     simulated = scene.rigidbody_world and scene.rigidbody_world.collection  # all in it become rigid bodies
     memberships = [(each, owner) for each in owner.users_collection if each != simulated]
-    memberships += [(each, source) for each in link_sets if source in each.objects[:]]
-    homes = {
-        collection: collection.collection_objects[collection.objects[:].index(member)].light_linking.link_state
-        for collection, member in memberships
-        if is_local(collection)
-    }
+    memberships += [(each, source) for each in link_sets if source in each.all_objects[:]]
+    homes = {collection: link_states(collection)[member] for collection, member in memberships if is_local(collection)}
     is_in_scene = not homes.keys().isdisjoint((scene.collection, *scene.collection.children_recursive))
     return homes if is_in_scene else homes | {scene.collection: "INCLUDE"}
 

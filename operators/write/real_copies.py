@@ -9,6 +9,7 @@ from mathutils import Matrix
 
 from ...bake_core.numeric.arrays import Floats
 from ...bake_core.settings import ObjectSettings
+from ..blender.linking import LINKING
 from ..blender.meshes import read_mesh
 from ..blender.rendered import InstanceKeys, Placer, has_faces, is_own_mesh, materials_of, owner_of, with_rendered
 from ..stored.attributes import free_name, remove_attributes, store_attributes
@@ -27,8 +28,6 @@ from ..stored.record import (
     update_record,
 )
 from ..stored.roles import Roles
-
-LINKING = "receiver_collection", "blocker_collection"  # of an object's `light_linking`
 
 
 class RealCopy(NamedTuple):

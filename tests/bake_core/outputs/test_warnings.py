@@ -1,3 +1,4 @@
+import bpy
 import pytest
 from support import build
 from support.addon import bake
@@ -37,3 +38,15 @@ def test_particle_hair_is_named():
     build.plane().modifiers.new("Grass", "PARTICLE_SYSTEM").particle_system.settings.type = "HAIR"
     build.sun()
     assert "hair" in warned()["Floor"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "word"), [("CurvePrimitiveLine", "hair"), ("Points", "point"), ("VolumeCube", "volume")]
+)
+def test_what_geometry_nodes_make_besides_meshes_is_named(kind, word):
+    build.geometry_nodes(build.box("Maker"), lambda tree, _: build.node(tree, f"GeometryNode{kind}").outputs[0])
+    build.plane()
+    build.add("Text", bpy.data.curves.new("Text", "FONT"), at=(0, 0, 1)).data.body = "A"
+    build.sun()
+    warnings = warned()
+    assert list(warnings) == ["Maker"] and word in warnings["Maker"]

@@ -2,9 +2,11 @@
 
 import bpy
 import pytest
+from PIL import Image
 from support import addon, build
 from support.addon import bake, stale
 from support.busy import busy_scene
+from support.measure import light_at
 
 
 def named(name):
@@ -36,6 +38,7 @@ EDITS = [
     ("Lone", lambda: named("Lone").data.uv_layers.remove(named("Lone").data.uv_layers["Lightmap"])),
     ("Bevelled", lambda: named("Bevelled").modifiers.remove(named("Bevelled").modifiers["Lumel"])),
     ("Lone", lambda: setattr(named("Lone").data.vertices[0], "co", (0, 0, 3))),
+    ("Lone", lambda: setattr(named("Lone").active_material, "pass_index", 3)),
     ("Lone", lambda: setattr(named("Lone"), "hide_render", True)),
     ("Lone", lambda: setattr(named("Lone"), "visible_shadow", False)),
     ("Lone", lambda: bpy.data.objects.remove(named("Lone"))),
@@ -149,3 +152,22 @@ def test_a_deleted_page_shows():
     bake(size=32)
     bpy.data.images.remove(floor["lightmap_image"])
     assert stale() == ["Floor"]
+
+
+def test_an_image_sequence_is_baked_at_its_frame_and_outdated_by_another(tmp_path):
+    for frame, grey in ((1, 0), (2, 255)):
+        Image.new("RGB", (4, 4), (grey,) * 3).save(tmp_path / f"screen_{frame:04}.png")
+    picture = bpy.data.images.load(str(tmp_path / "screen_0001.png"))
+    picture.source = "SEQUENCE"
+    screen = build.box("Screen", 4, build.glowing(build.texture(picture)))
+    next(
+        node for node in screen.active_material.node_tree.nodes if node.type == "TEX_IMAGE"
+    ).image_user.frame_duration = 2
+    build.plane(size=1)
+    build.lamp(energy=1e-3, at=(0, 0, 1))
+    bake(size=32)
+    assert stale() == [] and light_at((0, 0, 0))[0, 0] < 0.01
+    bpy.context.scene.frame_set(2)
+    assert stale() == ["Screen"]
+    bake(size=32)
+    assert light_at((0, 0, 0))[0, 0] == pytest.approx(1, abs=0.02)

@@ -136,10 +136,13 @@ def test_make_real_keeps_the_light_linking_of_the_owner():
     assert light_at((0, 0, 0.5))[0, 0] == pytest.approx(0.25, abs=0.02)
 
 
-def test_make_real_keeps_light_linking_within_a_kit():
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_make_real_keeps_light_linking_within_a_kit(is_nested):
     kit, box, sun = kit_with(build.box, build.sun)
     build.box("Unlit", collection=kit, at=(3, 0, 0))
     sun.light_linking.receiver_collection = lit = build.collection("Lit", linked=False)
+    if is_nested:
+        lit.children.link(lit := build.collection("Inner", linked=False))
     lit.objects.link(box)
     build.instance_of(kit)
     bake(bounces=0)

@@ -1,13 +1,13 @@
 // Loads a Lumel export into a Babylon.js scene. It needs the global BABYLON, with its glTF loader, and WebGL 2.
 // Add no ambient or environment light to baked surfaces: the bake has it.
-import { decodePage, isEncoded } from './lumel-pages.js';
+import { decodePage, fetchFile, isEncoded } from './lumel-pages.js';
 import { probeImage, samplerNames, shadingFunctions } from './lumel-shading.js';
 
 const { Constants, MaterialPluginBase, RawTexture, ShaderMaterial, Texture } = BABYLON;
 
 /** Returns { manifest, meshes, sky, animationGroups, light(mesh) }. */
 export async function loadLumel(scene, folder = './') {
-  const manifest = await (await fetch(folder + 'lightmaps.json')).json();
+  const manifest = await (await fetchFile(folder + 'lightmaps.json')).json();
   if (manifest.version !== 1) throw new Error(`This loader cannot read version ${manifest.version} of lightmaps.json`);
   const { meshes, animationGroups } = await BABYLON.ImportMeshAsync(folder + manifest.model, scene);
 
@@ -21,7 +21,7 @@ export async function loadLumel(scene, folder = './') {
     Uint16Array.from(data, BABYLON.ToHalfFloat), width, height, scene, false, false, Texture.BILINEAR_SAMPLINGMODE, Constants.TEXTURETYPE_HALF_FLOAT));
   // Babylon.js's own texture loader leaves some sizes of .hdr black.
   async function fromRadiance(file) {
-    const bytes = new Uint8Array(await (await fetch(folder + file)).arrayBuffer());
+    const bytes = new Uint8Array(await (await fetchFile(folder + file)).arrayBuffer());
     const header = BABYLON.HDRTools.RGBE_ReadHeader(bytes);
     const colors = BABYLON.HDRTools.RGBE_ReadPixels(bytes, header);
     const data = Float32Array.from({ length: colors.length / 3 * 4 }, (_, index) => (index % 4 === 3 ? 1 : Math.min(colors[index - (index >> 2)], 65504)));

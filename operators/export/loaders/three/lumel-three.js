@@ -4,7 +4,7 @@ import { MeshoptDecoder } from 'three/addons/libs/meshopt_decoder.module.js';
 import { EXRLoader } from 'three/addons/loaders/EXRLoader.js';
 import { GLTFLoader } from 'three/addons/loaders/GLTFLoader.js';
 import { HDRLoader } from 'three/addons/loaders/HDRLoader.js';
-import { decodePage, isEncoded } from './lumel-pages.js';
+import { decodePage, fetchFile, isEncoded } from './lumel-pages.js';
 import { probeImage, shadingFunctions } from './lumel-shading.js';
 
 const GROUP = 'group ';
@@ -14,7 +14,7 @@ const toHalf = (value) => THREE.DataUtils.toHalfFloat(Math.min(value, 65504));
 
 /** Returns { scene, sky, gltf, manifest, groups, setGroups(weights), probeAt(position, lightProbe), light(object) }. */
 export async function loadLumel(folder = './') {
-  const manifest = await (await fetch(folder + 'lightmaps.json')).json();
+  const manifest = await (await fetchFile(folder + 'lightmaps.json')).json();
   if (manifest.version !== 1) throw new Error(`This loader cannot read version ${manifest.version} of lightmaps.json`);
   const [gltf, ...pages] = await Promise.all([
     new GLTFLoader().setMeshoptDecoder(MeshoptDecoder).loadAsync(folder + manifest.model),

@@ -1,6 +1,12 @@
-// Decodes the 8-bit pages of a Lumel export, for the loaders of three.js and Babylon.js.
+// Fetches the files of a Lumel export and decodes its 8-bit pages, for the loaders of three.js and Babylon.js.
 
 const fromSrgb = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+
+export async function fetchFile(url) {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`${url} could not be loaded (HTTP ${response.status})`);
+  return response;
+}
 
 export const isEncoded = (entry) => entry.encoding !== 'linear';
 
@@ -15,7 +21,7 @@ export async function decodePage(folder, entry) {
 
 // Through WebGL, since a 2D canvas would multiply the colours by the alpha.
 async function readBytes(url) {
-  const blob = await (await fetch(url)).blob();
+  const blob = await (await fetchFile(url)).blob();
   const bitmap = await createImageBitmap(blob, { premultiplyAlpha: 'none', colorSpaceConversion: 'none' });
   const gl = new OffscreenCanvas(1, 1).getContext('webgl2');
   const texture = gl.createTexture();
