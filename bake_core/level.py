@@ -186,7 +186,7 @@ class Level:
             return bake_layers(self.tracer, mapping, self.samples, self.solution, tile)
 
         lit, shares = light(self.mapping, texels), self.solution.far_shares
-        if self.solution.far_mapping and (glows := shares.any(1)[texels["chart"]]).any():
+        if self.solution.far_mapping and (glows := shares.any(1).take(texels["chart"])).any():
             far, shares = light(self.solution.far_mapping, texels[glows]), shares[texels["chart"][glows]]
             for span in self.solution.light_channels:
                 lit.values[glows, span] += shares * (far.values[:, span] - lit.values[glows, span])

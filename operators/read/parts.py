@@ -17,7 +17,6 @@ from ..materials.object_inputs import mesh_input, object_input
 from ..stored.attributes import our_attributes
 from ..stored.roles import PROBE_ROLES, Roles, is_named_hull
 
-_DRAWN_AS_MESH = "CURVE", "FONT", "SURFACE"  # whose splines come as curves too
 _UNREAD_TYPES = {
     "VOLUME": "has a volume, which is left out",
     "CURVES": "has hair curves, which is left out",
@@ -99,7 +98,7 @@ def read_parts(
             found.notices.append(Notice(owner.name, "has particle hair, which is left out"))
         if obj.type == "LIGHT":
             found.lamps.append(PlacedLamp(owner, obj.original, placement(item)))
-        elif obj.type in _UNREAD_TYPES and obj.original.type not in _DRAWN_AS_MESH:
+        elif obj.type in _UNREAD_TYPES:
             found.notices.append(Notice(owner.name, _UNREAD_TYPES[obj.type]))
         elif has_faces(item):
             if obj.data.as_pointer() not in numbers:

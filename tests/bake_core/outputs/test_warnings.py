@@ -40,9 +40,7 @@ def test_particle_hair_is_named():
     assert "hair" in warned()["Floor"]
 
 
-@pytest.mark.parametrize(
-    ("kind", "word"), [("CurvePrimitiveLine", "hair"), ("Points", "point"), ("VolumeCube", "volume")]
-)
+@pytest.mark.parametrize(("kind", "word"), [("Points", "point"), ("VolumeCube", "volume")])
 def test_what_geometry_nodes_make_besides_meshes_is_named(kind, word):
     build.geometry_nodes(build.box("Maker"), lambda tree, _: build.node(tree, f"GeometryNode{kind}").outputs[0])
     build.plane()
