@@ -1,5 +1,6 @@
 """The Bake Lightmaps operator. From the button it runs in the background; from a script it returns when done."""
 
+import time
 from collections.abc import Callable
 
 import bpy
@@ -14,7 +15,7 @@ from .session.activity import activity, ready_worker, redraw, rest_worker, stop_
 from .session.job import Job
 from .session.selection import selected_objects
 
-_TICK = 0.05  # seconds
+_TICK, _PANEL_INTERVAL = 0.05, 0.25  # seconds
 _HANDS_ON = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT", "MESH_OT")  # tools that the result must not interrupt
 _REPACK = "Bake everything in a new layout. The UVs change, and the texels are shared out afresh"
 
@@ -27,6 +28,7 @@ class LUMEL_OT_bake(bpy.types.Operator):
         "repack": BoolProperty(name="Repack", description=_REPACK, options={"HIDDEN", "SKIP_SAVE"})
     }
     _timer = None
+    _drawn_at = 0.0
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
@@ -58,9 +60,8 @@ class LUMEL_OT_bake(bpy.types.Operator):
             tool and tool.bl_idname.startswith(_HANDS_ON) for tool in context.window.modal_operators
         ):
             return {"PASS_THROUGH"}
-        redraw()
         job = activity.job
-        return self._guarded(lambda: self._finish(context, result) if (result := job.poll()) else {"PASS_THROUGH"})
+        return self._guarded(lambda: self._follow(context, job))
 
     def cancel(self, context: bpy.types.Context) -> None:
         """Blender calls this too, when a file is opened or the window closes."""
@@ -74,6 +75,18 @@ class LUMEL_OT_bake(bpy.types.Operator):
         wish = Wish(None if self.repack else selected_objects(context), updates=True, repacks=self.repack)
         activity.job = Job(context, ready_worker(), wish, settings, is_watched=is_watched)
         return activity.job
+
+    def _follow(self, context: bpy.types.Context, job: Job) -> set[str]:
+        """Drawing takes time from the bake, so the view is drawn only for new light, and the panel now and then."""
+        frames = job.frames
+        if result := job.poll():
+            return self._finish(context, result)
+        if job.frames != frames:
+            redraw()
+        elif time.monotonic() > self._drawn_at + _PANEL_INTERVAL:
+            self._drawn_at = time.monotonic()
+            redraw(("UI",))
+        return {"PASS_THROUGH"}
 
     def _finish(self, context: bpy.types.Context, result: Result) -> set[str]:
         scene = next((scene for scene in bpy.data.scenes if scene.session_uid == self._place[0]), None)

@@ -46,8 +46,9 @@ def stop_worker() -> None:
     activity.worker = None
 
 
-def redraw() -> None:
+def redraw(region_types: tuple[str, ...] = ("WINDOW", "UI")) -> None:
+    """Of every 3D Viewport: the view, and the sidebar."""
     for window in bpy.context.window_manager.windows:
-        for area in window.screen.areas:
-            if area.type == "VIEW_3D":
-                area.tag_redraw()
+        for area in (area for area in window.screen.areas if area.type == "VIEW_3D"):
+            for region in (region for region in area.regions if region.type in region_types):
+                region.tag_redraw()

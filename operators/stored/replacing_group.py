@@ -22,22 +22,38 @@ def _artists_attributes(mesh: bpy.types.Mesh) -> set[str]:
     return names.difference(our_attributes(mesh), _ALWAYS_COMPARED)
 
 
-def replacing_group(obj: bpy.types.Object, source: bpy.types.Mesh, divided: bpy.types.Mesh) -> bpy.types.NodeTree:
-    """`source` is a copy of the object's evaluated mesh."""
+class ReplacingGroups:
+    """Blender updates all node trees after each edit of one, so a group is copied from its like where it can be."""
+
+    def __init__(self) -> None:
+        self._made: dict[tuple[frozenset[str], int], bpy.types.NodeTree] = {}
+
+    def new(self, obj: bpy.types.Object, source: bpy.types.Mesh, divided: bpy.types.Mesh) -> bpy.types.NodeTree:
+        """`source` is a copy of the object's evaluated mesh."""
+        materials = source.materials[:] or [None]
+        kind = frozenset(_artists_attributes(source)), len(materials)
+        group = self._made[kind] = self._made[kind].copy() if kind in self._made else _blank_group(*kind)
+        nodes = [node for node in group.nodes if node.type in ("OBJECT_INFO", "MATERIAL_SELECTION")]
+        for node, value in zip(nodes, (carrier_of(source), carrier_of(divided), *materials), strict=True):
+            node.inputs[0].default_value = value
+        return set_record(group, compared=json.dumps(_names_on(obj)))
+
+
+def _blank_group(attributes: frozenset[str], materials: int) -> bpy.types.NodeTree:
     graph = Graph(GROUP_NAME, {})
-    before, after = (graph.add("GeometryNodeObjectInfo", carrier_of(mesh))["Geometry"] for mesh in (source, divided))
+    before, after = (graph.add("GeometryNodeObjectInfo")["Geometry"] for _ in range(2))
     fields = [
         graph.add("GeometryNodeInputNamedAttribute", name, data_type="FLOAT_VECTOR")[0]
-        for name in (*_ALWAYS_COMPARED, *sorted(_artists_attributes(source)))
+        for name in (*_ALWAYS_COMPARED, *sorted(attributes))
     ]
-    fields += [graph.add("GeometryNodeMaterialSelection", material)[0] for material in source.materials[:] or [None]]
+    fields += [graph.add("GeometryNodeMaterialSelection")[0] for _ in range(materials)]
     index = graph.add("GeometryNodeInputIndex")[0]
-    unchanged = graph.equal(graph.corners(graph.mesh), len(source.loops))
+    unchanged = graph.equal(graph.corners(graph.mesh), graph.corners(before))
     for each in fields:
         unchanged = graph.logic(
             "AND", unchanged, graph.agree(each, graph.sample(before, each, index, "CORNER"), _TOLERANCE)
         )
-    return set_record(graph.finish(unchanged, after), compared=json.dumps(_names_on(obj)))
+    return graph.finish(unchanged, after)
 
 
 def _names_on(obj: bpy.types.Object) -> list[str]:

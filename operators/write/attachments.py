@@ -6,15 +6,13 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...bake_core.errors import BakeError
 from ...bake_core.numeric.arrays import Floats
 from ...bake_core.result import Colored, Mapped
-from ...bake_core.scene import Mesh
 from ..blender.meshes import corner_keys
-from ..stored.attributes import remove_attributes, store_attributes
+from ..stored.attributes import store_attributes
 from ..stored.digests import values_digest
 from ..stored.instances import OWN, InstanceLight, MeshLight, instance_record, order_digest
-from ..stored.modifier import DATA_NAME, add_modifier, our_modifiers
+from ..stored.modifier import add_modifier, our_modifiers
 from ..stored.plan import Piece, Storage, Target
 from ..stored.record import (
     SCALE_OFFSET,
@@ -24,12 +22,10 @@ from ..stored.record import (
     new_holder,
     record_of,
     set_images,
-    set_record,
     update_record,
 )
-from ..stored.replacing_group import replacing_group
 from ..stored.storing_group import MOST_CARRIED, storing_group, storing_inputs
-from .divided import divided_mesh
+from .divided import Divider
 
 
 @dataclass
@@ -47,9 +43,7 @@ class Attachment:
     is_in_place: bool = False  # the object has those UVs already
 
 
-def attachment_of(
-    context: bpy.types.Context, owner: bpy.types.Object, target: Target, pages: list[Layers]
-) -> Attachment:
+def attachment_of(divider: Divider, owner: bpy.types.Object, target: Target, pages: list[Layers]) -> Attachment:
     own = [piece for piece in target.pieces if piece.key == OWN]
     attachment = Attachment(target, _instance_facts([piece for piece in target.pieces if piece.key != OWN], pages))
     if not own or own[0].baked is None:
@@ -71,7 +65,7 @@ def attachment_of(
     if attachment.is_in_place or target.keeps_own_layer:
         return attachment
     if isinstance(baked, Colored) and baked.division:
-        attachment.group = _dividing_group(context, owner, own[0].mesh, baked, target.layer)
+        attachment.group = divider.group(owner, own[0].mesh, baked, target.layer)
     elif target.storage == Storage.MODIFIER:
         meshes = [piece.mesh for piece in own]
         attachment.inputs, attachment.runs = storing_inputs(layers, meshes, target.lacks_uvs, own[0].is_generated)
@@ -131,24 +125,6 @@ def _instance_facts(pieces: list[Piece], pages: list[Layers]) -> dict[str, Any]:
                 _values(piece), images, piece.shape, is_partial, _areas(piece), *keys.get(id(mesh), (0, None))
             )
     return instance_record(light) if any(light) else {}
-
-
-def _dividing_group(
-    context: bpy.types.Context, owner: bpy.types.Object, mesh: Mesh, baked: Colored, layer: str
-) -> bpy.types.NodeTree:
-    depsgraph = context.evaluated_depsgraph_get()
-    source = bpy.data.meshes.new_from_object(
-        owner.evaluated_get(depsgraph), preserve_all_data_layers=True, depsgraph=depsgraph
-    )
-    source.name = DATA_NAME
-    remove_attributes(source)
-    if len(set_record(source).loops) != len(mesh.corner_vertices):
-        raise BakeError(f"{owner.name} is disabled in viewports. Enable it, or set the vertex budget to 0.")
-    # The modifier sees the mesh's own materials, and not those that are linked to the object.
-    for number, slot in enumerate(owner.material_slots):
-        if slot.link == "OBJECT" and number < min(len(source.materials), len(owner.data.materials)):
-            source.materials[number] = owner.data.materials[number]
-    return replacing_group(owner, source, divided_mesh(source, baked, layer))
 
 
 def make_groups(attachments: list[Attachment]) -> None:

@@ -1,16 +1,45 @@
 """The subdivided copy of a mesh that vertex lighting asks for."""
 
+from functools import cache
+
 import bpy
 import numpy as np
 
+from ...bake_core.errors import BakeError
 from ...bake_core.result import Colored
+from ...bake_core.scene import Mesh
 from ..blender.arrays import fill_mesh, rgba, write_array
 from ..blender.meshes import corner_attribute, material_indices, read_mesh
-from ..stored.attributes import mark_attributes
+from ..stored.attributes import mark_attributes, remove_attributes
 from ..stored.modifier import DATA_NAME
+from ..stored.record import set_record
+from ..stored.replacing_group import ReplacingGroups
 
 
-def divided_mesh(source: bpy.types.Mesh, colored: Colored, layer: str) -> bpy.types.Mesh:
+class Divider:
+    """For one write, during which no object changes."""
+
+    def __init__(self, context: bpy.types.Context) -> None:
+        # Asked for once, since each new node group would have it rebuilt.
+        self._depsgraph, self._groups = cache(context.evaluated_depsgraph_get), ReplacingGroups()
+
+    def group(self, owner: bpy.types.Object, mesh: Mesh, baked: Colored, layer: str) -> bpy.types.NodeTree:
+        """For the modifier that shows the owner's divided copy."""
+        source = bpy.data.meshes.new_from_object(
+            owner.evaluated_get(self._depsgraph()), preserve_all_data_layers=True, depsgraph=self._depsgraph()
+        )
+        source.name = DATA_NAME
+        remove_attributes(source)
+        if len(set_record(source).loops) != len(mesh.corner_vertices):
+            raise BakeError(f"{owner.name} is disabled in viewports. Enable it, or set the vertex budget to 0.")
+        # The modifier sees the mesh's own materials, and not those that are linked to the object.
+        for number, slot in enumerate(owner.material_slots):
+            if slot.link == "OBJECT" and number < min(len(source.materials), len(owner.data.materials)):
+                source.materials[number] = owner.data.materials[number]
+        return self._groups.new(owner, source, _divided_mesh(source, baked, layer))
+
+
+def _divided_mesh(source: bpy.types.Mesh, colored: Colored, layer: str) -> bpy.types.Mesh:
     """With the source's UV maps, colours, materials and normals, and the light in the attribute `layer`."""
     assert colored.division
     corners, weights, vertices, faces = colored.division

@@ -17,6 +17,7 @@ from ..stored.roles import Roles
 from ..stored.staleness import store_state
 from .attachments import attach, attachment_of, make_groups
 from .clear import detach, sweep
+from .divided import Divider
 from .pages import follow_pages, hand_over, keeps_light, move_to_pages, note_use, page_images, take_names
 
 Owners = dict[bpy.types.Object, Target]
@@ -31,7 +32,8 @@ def write_result(context: bpy.types.Context, plan: Plan, result: Result, notices
         present = {page[LIGHT].session_uid: page for pages in before.values() for page in pages}
         pages = [page_images(page, plan, present) for page in result.pages]
         with without_our_modifiers(owner for owner, target in owners.items() if target.by_vertex):
-            attachments = {owner: attachment_of(context, owner, target, pages) for owner, target in owners.items()}
+            divider = Divider(context)
+            attachments = {owner: attachment_of(divider, owner, target, pages) for owner, target in owners.items()}
         make_groups(list(attachments.values()))
         probes = probe_record(result.probes) if result.probes else {}  # a bake without probes leaves earlier ones
     except BaseException:
