@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from mathutils import Matrix
-from support import build
+from support import addon, build
 from support.addon import bake
 from support.measure import Shown, light_at, pixels, set_up_cycles, times_covered, uvs_of
 
@@ -180,3 +180,25 @@ def test_normal_map_without_uvs_renders_the_same(shared, tmp_path):
     before = render()
     bake(bounces=0)
     assert before.std() > 0.1 and np.abs(render() - before).mean() < 1e-3
+
+
+def test_many_subdivided_objects_take_few_evaluations_and_each_keeps_its_own_mesh():
+    floors = [build.plane(size=3 + number / 4, at=(6 * number, 0, 0)) for number in range(8)]
+    for floor in floors:
+        build.box(at=(floor.location.x, 0, 1)).lumel.role = "cast"
+    evaluations = []
+    bpy.app.handlers.depsgraph_update_post.append(lambda *_: evaluations.append(1))
+    try:
+        bake(floors[:2], target="vertex", bounces=0)
+        few = len(evaluations)
+        addon.module("operators.api").clear()
+        evaluations.clear()
+        bake(floors, target="vertex", bounces=0)
+    finally:
+        bpy.app.handlers.depsgraph_update_post.pop()
+    assert len(evaluations) <= few + 1
+    floors[3].data.vertices[0].co.z = 1
+    floors[3].data.update()
+    bpy.context.view_layer.update()
+    assert [len(evaluated(floor).polygons) > 1 for floor in floors] == [number != 3 for number in range(8)]
+    assert [floor.dimensions.x for floor in floors] == pytest.approx([3 + number / 4 for number in range(8)])
