@@ -64,7 +64,7 @@ class PageLighting:
     def __init__(self, level: Level, run_tiles: TileRunner, show: Callable[[Frame], None] | None) -> None:
         self._level, self._run_tiles, self._show = level, run_tiles, show
         atlas, width = level.atlas, level.solution.width + bool(level.influence)
-        check_memory(len(atlas.areas), atlas.count, width)
+        check_memory(level.settings.quality, len(atlas.areas), atlas.count, width)
         self._baked = Baked(np.zeros((atlas.count, width), np.float32), *np.zeros((3, atlas.count), np.bool_))
         self._brightest = np.full(len(atlas.texel), np.nan)  # of each chart that is lit
         self._showing, self._shown_at, self._shown_page = threading.Lock(), time.monotonic(), -1

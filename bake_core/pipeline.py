@@ -58,7 +58,7 @@ def bake(
                 if is_main_view
                 else Level(pool, its_scene, its_settings, embree_path)
             )
-            check_memory(len(one.surface.areas), its_settings.size**2)
+            check_memory(its_settings.quality, len(one.surface.areas), its_settings.size**2)
             with pool.stage("Laying out", 0.15 * share):
                 level.lay_out(one.surface)
             if level.lights.is_dark:

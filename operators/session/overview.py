@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ...bake_core.errors import Notice
-from ...bake_core.limits import BASE_BYTES, USUAL_FILL, memory_needed
+from ...bake_core.limits import USUAL_FILL, memory_needed
 from ...bake_core.settings import Settings
 from ..blender.arrays import read_array
 from ..blender.rendered import has_faces, owner_of, rendered_objects
@@ -115,5 +115,5 @@ def _estimate(context: bpy.types.Context, settings: Settings, roles: Roles) -> d
     )
     pages = math.ceil(texels / room)
     channels = 3 + 16 * (settings.directional or settings.bake_normal_maps) + settings.ao
-    memory = BASE_BYTES + memory_needed(int(triangles), pages * settings.size**2, channels)
+    memory = memory_needed(settings.quality, int(triangles), pages * settings.size**2, channels)
     return _figures([settings.size] * min(pages, 1 << 16), texels, area) | {"Memory": f"{memory / 1e9:.1f} GB"}

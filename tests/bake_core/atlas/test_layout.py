@@ -183,6 +183,6 @@ def test_bake_larger_than_memory_is_refused(monkeypatch):
     from lumel.bake_core import errors, limits
 
     monkeypatch.setattr(limits.os, "sysconf", {"SC_PHYS_PAGES": 2 << 20, "SC_PAGE_SIZE": 4096}.get, raising=False)
-    limits.check_memory(2_000_000, 4096**2)
+    limits.check_memory("standard", 2_000_000, 4096**2)
     with pytest.raises(errors.BakeError, match="GB of memory"):
-        limits.check_memory(12, 16384**2)
+        limits.check_memory("standard", 12, 16384**2)
