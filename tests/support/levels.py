@@ -32,6 +32,7 @@ def _arch(x, y, material, turn=0):
         faces += [
             (first, first + 13, base)[:: 1 if side > 0 else -1],
             (first + 39, base + 1, first + 26)[:: 1 if side > 0 else -1],
+            (first, base, base + 1, first + 39)[:: 1 if side > 0 else -1],
         ]
     build.mesh("Arch", vertices, faces, material, at=(x, y, 0), turn=(0, 0, turn))
 
