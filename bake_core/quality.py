@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 _USUAL_TEXELS = 1024**2
-_USUAL_INTRICACY, _MOST_EFFORT = 0.18, 2
+_USUAL_INTRICACY, _MOST_EFFORT = 0.17, 2
 _LEAST_SHARE = 0.02
 _MARGIN_SAVING = 0.6  # much of a share is a margin, where the earlier light counts for most
 

@@ -44,7 +44,7 @@ def peak_shares(contrast: Floats, seen: Floats) -> Floats:
 
 
 def doubtful_patches(
-    patches: Patches, sizes: Floats, source: Floats, brightest: Floats, darkness: Floats, seen: Floats, most: int
+    patches: Patches, sizes: Floats, source: Floats, brightest: Floats, darkness: Floats, seen: Floats
 ) -> Bools:
     """Those at the edge of a pool of light that matters. All their own surfels may lie outside it, or all inside.
 
@@ -55,7 +55,7 @@ def doubtful_patches(
     doubt = (np.max(highs, axis=0) - np.min(lows, axis=0)) * darkness * np.sqrt(seen) / seen.sum()
     # From a lookout in a crack, the grid would count what nobody else can see.
     doubt *= np.linalg.norm(patches.table["height"], axis=1) > sizes / 4
-    return doubt > max(float(np.quantile(doubt, 1 - min(_MEASURED_SHARE, most / len(doubt)))), _NEGLIGIBLE)
+    return doubt > max(float(np.quantile(doubt, 1 - _MEASURED_SHARE)), _NEGLIGIBLE)
 
 
 def measure_patches(pool: Pool, tracer: Tracer, patches: Patches, sizes: Floats, chosen: Ints, key: int) -> Surfels:

@@ -28,7 +28,6 @@ from .tree import LightTree, light_trees
 
 _CHUNK = 1 << 12
 _LAMP_RAYS, _VIRTUAL_RAYS = 2, 8
-_WALKS_PER_MEASURED = 32  # patch, so that measuring again takes about as many surfels as there are walks
 _ROUGHLY_SETTLED, _SETTLED = 5e-3, 5e-4  # the last bounce's mean share of a patch's light
 _LUCKIEST = 4  # times the light of its region, that a patch is believed to get
 _MEAN_GRAZING = 1 / 21  # of (1 - cosine)^5, over the cosine-weighted hemisphere
@@ -99,7 +98,7 @@ class _Radiosity:
         irradiance *= np.minimum(_LUCKIEST * self._regional(irradiance) / (np.abs(irradiance @ LUMINANCE) + 1e-20), 1)[
             :, None
         ]
-        virtual_trees = self._refine_bright_patches(rough, irradiance, quality.walks // _WALKS_PER_MEASURED)
+        virtual_trees = self._refine_bright_patches(rough, irradiance)
 
         final = self._transfer(self._emitters(rough, irradiance), irradiance, quality.patch_rays, 1)
         from_virtual = self._direct(virtual_trees, self._points.take(self._offsets[:-1]), _VIRTUAL_RAYS)[:, 0]
@@ -182,14 +181,14 @@ class _Radiosity:
         )
         return (inverses + _UNSEEN / usual) / (viewers + _UNSEEN)
 
-    def _refine_bright_patches(self, transfer: Transfer, irradiance: Floats, most: int) -> list[LightTree]:
+    def _refine_bright_patches(self, transfer: Transfer, irradiance: Floats) -> list[LightTree]:
         """Correct their sources, and take their peaks out. Returns the virtual lights that carry those."""
         darkness = self._darkness(transfer, irradiance)
         # Where bounces are counted, a virtual light can carry only the first.
         bounced = self._bounced(irradiance) * (self._bounces < 0)
         shares = peak_shares(np.abs((self._source + bounced) @ LUMINANCE) * darkness, self._seen).astype(np.float32)
         doubtful = doubtful_patches(
-            self._patches, self._sizes, np.abs(self._source @ LUMINANCE), self._brightest, darkness, self._seen, most
+            self._patches, self._sizes, np.abs(self._source @ LUMINANCE), self._brightest, darkness, self._seen
         )
         chosen = np.flatnonzero(doubtful | (shares > 0))
         if not len(chosen):
