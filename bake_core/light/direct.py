@@ -11,9 +11,10 @@ from ..trace.queries import cast_shadows
 from ..trace.rays import FAR, ROUNDING, SHADOW_RAY
 from ..trace.tracer import Tracer
 from .moments import PLAIN, add_light
+from .picks import PICK, pick_lights, start_pick
 from .profiles import NO_PROFILE, profile_factor
 from .shapes import LightSample, leaving_direction, sample_light
-from .tree import LightTree, pick_light, viewpoint
+from .tree import LightTree
 
 _GRAZING = 0.1  # cosine below which a shadow ray starts from the smooth surface, not the flat face
 _BATCH = 256  # shadow rays
@@ -70,40 +71,37 @@ def add_direct_light(
     tracer: Tracer, tree: LightTree, samples: Samples, points: Records, counts: Ints, sample_index: int, light: Floats
 ) -> None:
     """Each point gets its own count of rays."""
-    buffer = np.empty(_BATCH + counts.max(initial=0), SHADOW_RAY)
-    _add_direct_light(tracer, tree, samples, points, counts.astype(np.int64), sample_index, buffer, light)
+    picks, rays = (np.empty(_BATCH + counts.max(initial=0), kind) for kind in (PICK, SHADOW_RAY))
+    _add_direct_light(tracer, tree, samples, points, counts.astype(np.int64), sample_index, picks, rays, light)
 
 
 @kernel
 def _add_direct_light(
-    tracer: Tracer,
-    tree: LightTree,
-    samples: Samples,
-    points: Records,
-    counts: Ints,
-    sample_index: int,
-    rays: Records,
-    light: Floats,
-) -> None:
-    used = 0
+    tracer: Tracer, tree: LightTree, samples: Samples, points: Records, counts: Ints, sample_index: int,
+    picks: Records, rays: Records, light: Floats,
+) -> None:  # fmt: skip
+    picked = 0
     for index in range(len(points)):
-        point, count, number = points[index], counts[index], sample_index + index
-        origin, normal = load(point.origin), load(point.normal)
-        phase = fraction(number * GOLDEN + uniform(samples.key))
-        for step in range(count):
-            chosen, chance = pick_light(tree.nodes, 0, viewpoint(tree, point), normal, (step + phase) / count)
-            source = tree.lights[chosen]
-            if chance == 0 or not tracer.link_sets[source.lights, point.instance]:
-                continue
-            u, v = square_sample(samples.lamp, number * count + step)
-            sample = sample_light(source, origin, normal, u, v)
-            weight = sample.weight * dot(normal, sample.direction) / (chance * count)
-            if weight > 0:
-                aim_shadow_ray(rays[used], tree, source, shadow_origin(point, sample.direction), origin, sample, weight)
-                rays[used].owner = index
-                used += 1
-        if used >= _BATCH or index == len(points) - 1:
-            cast_shadows(tracer, rays[:used], tree.mask, False)
-            for ray in rays[:used]:
-                add_light(light[ray.owner], load(ray.light), load(ray.direction), load(points[ray.owner].normal))
-            used = 0
+        phase = fraction((sample_index + index) * GOLDEN + uniform(samples.key))
+        for step in range(counts[index]):
+            start_pick(picks[picked], tree, points[index], (step + phase) / counts[index], index, step)
+            picked += 1
+        if picked < _BATCH and index < len(points) - 1:
+            continue
+        pick_lights(tree, tree.nodes[0], picks[:picked])
+        used = 0
+        for pick in picks[:picked]:
+            point, count = points[pick.owner], counts[pick.owner]
+            if pick.chance > 0 and tracer.link_sets[tree.lights[~pick.fork].lights, point.instance]:
+                u, v = square_sample(samples.lamp, (sample_index + pick.owner) * count + pick.number)
+                source, origin, normal = tree.lights[~pick.fork], load(point.origin), load(point.normal)
+                sample = sample_light(source, origin, normal, u, v)
+                weight = sample.weight * dot(normal, sample.direction) / (pick.chance * count)
+                if weight > 0:
+                    start = shadow_origin(point, sample.direction)
+                    aim_shadow_ray(rays[used], tree, source, start, origin, sample, weight)
+                    rays[used].owner, used = pick.owner, used + 1
+        cast_shadows(tracer, rays[:used], tree.mask, False)
+        for ray in rays[:used]:
+            add_light(light[ray.owner], load(ray.light), load(ray.direction), load(points[ray.owner].normal))
+        picked = 0

@@ -6,15 +6,15 @@ Every direction keeps a share of the rays, so a poor guide adds some noise but n
 A map has rows of equal height along Z and columns of equal azimuth, so all its bins have one solid angle.
 """
 
-import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..numeric.arrays import Floats, Ints
 from ..numeric.jit import helper
 from ..numeric.pool import Pool
+from ..numeric.sampling import on_circle
 from ..numeric.vectors import Vec3
 
 ROWS, COLUMNS = 16, 32
@@ -25,40 +25,29 @@ _NEXT_REGION = 0.1  # what the regions before and after it count for in a guide
 _BLUR = 0.3  # what the next row and the next column count for in a bin
 _EVEN_SHARE = 0.45  # every bin is taken to be brighter by this much of the region's mean radiance
 _PRIOR_RAYS = 1  # of the mean radiance, in each bin
-_CIRCLE_STEPS = 1 << 10
 _CHUNK = 1 << 6  # regions
 
 
 class Guides(NamedTuple):
     weights: Floats  # (regions, BINS) float32 expected radiance, relative
     bins: Floats  # (4, BINS) float32: x, y and z of each bin's centre, and the sine of its radius
-    circle: Floats  # (_CIRCLE_STEPS + 1, 2) cosine and sine of the azimuth
-
-
-def map_directions(rows: Floats, columns: Floats) -> Floats:
-    """For places on the map, each from 0 to 1."""
-    z, azimuth = 2 * rows - 1, (2 * columns - 1) * np.pi
-    return np.stack([np.sqrt(1 - z * z) * np.cos(azimuth), np.sqrt(1 - z * z) * np.sin(azimuth), z], -1)
 
 
 @helper
-def map_direction(guides: Guides, row: float, column: float) -> Vec3:
-    step = min(int(column * _CIRCLE_STEPS), _CIRCLE_STEPS - 1)
-    low, high, part, z = guides.circle[step], guides.circle[step + 1], column * _CIRCLE_STEPS - step, 2 * row - 1
-    radius = math.sqrt(abs(1 - z * z))
-    return radius * (low[0] + part * (high[0] - low[0])), radius * (low[1] + part * (high[1] - low[1])), z
+def map_direction(row: Any, column: Any) -> Vec3:
+    """For a place on the map, each from 0 to 1: numbers or arrays."""
+    z = 2 * row - 1
+    radius, (x, y) = np.sqrt(np.abs(1 - z * z)), on_circle(column)
+    return -radius * x, -radius * y, z
 
 
 @cache
 def even_guides() -> Guides:
     rows, columns = np.indices((ROWS, COLUMNS)).reshape(2, -1)
-    centres = map_directions((rows + 0.5) / ROWS, (columns + 0.5) / COLUMNS)
-    corners = (map_directions((rows + up) / ROWS, columns / COLUMNS) for up in (0, 1))
-    radii = np.max([np.linalg.norm(corner - centres, axis=1) for corner in corners], axis=0)
-    circle = map_directions(np.full(_CIRCLE_STEPS + 1, 0.5), np.linspace(0, 1, _CIRCLE_STEPS + 1))[:, :2].copy()
-    return Guides(
-        np.ones((1, BINS), np.float32), np.ascontiguousarray(np.vstack([centres.T, radii]), np.float32), circle
-    )
+    centres = np.array(map_direction((rows + 0.5) / ROWS, (columns + 0.5) / COLUMNS))
+    corners = (map_direction((rows + up) / ROWS, columns / COLUMNS) for up in (0, 1))
+    radii = np.max([np.linalg.norm(corner - centres, axis=0) for corner in corners], axis=0)
+    return Guides(np.ones((1, BINS), np.float32), np.vstack([centres, radii], dtype=np.float32))
 
 
 @helper

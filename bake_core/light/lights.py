@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..numeric.arrays import Floats
 from ..scene import Scene
 from ..trace.materials import Materials
-from .gather import sky_cells
+from .fans import sky_cells
 from .sources import scene_trees
 from .tree import LightTree
 

@@ -15,6 +15,7 @@ NO_LEAF = -1
 NOWHERE = 7 << 3 * MORTON_BITS  # a key with no facing, so in no leaf
 _NOTHING = 0
 _CHUNK = 1 << 15
+_SKIPPED = 4  # levels under the facing, that a table leads past
 
 # For nodes that hold the sorted points from each start to each stop, and their side: which of them to split.
 SplitRule = Callable[[Ints, Ints, float], Bools]
@@ -23,6 +24,14 @@ SplitRule = Callable[[Ints, Ints, float], Bools]
 class Octree(NamedTuple):
     cube: Cube
     children: Ints  # (nodes, 8) int32: a node, the complement of a leaf, or _NOTHING
+    shortcuts: Ints  # the same, for each way that a key can begin
+
+    @staticmethod
+    def of(cube: Cube, children: Ints) -> "Octree":
+        reached = children[0]
+        for _ in range(_SKIPPED):
+            reached = np.where(reached[:, None] > 0, children.take(reached, 0, mode="clip"), reached[:, None]).ravel()
+        return Octree(cube, children, reached)
 
 
 class Leaves(NamedTuple):
@@ -52,8 +61,8 @@ def octree_order(pool: Pool, points: Records) -> tuple[Cube, Ints, Ints]:
 @helper
 def find_leaf(octree: Octree, position: Vec3, normal: Vec3) -> int:
     """The leaf at a place, or a neighbour where no point fell. NO_LEAF if nothing has that facing."""
-    key, shift = octree_key(octree.cube, position, normal), 3 * MORTON_BITS
-    node = octree.children[0, np.uint32(key >> shift)]
+    key, shift = octree_key(octree.cube, position, normal), 3 * (MORTON_BITS - _SKIPPED)
+    node = octree.shortcuts[np.uint32(key >> shift)]
     while node > 0:
         shift -= 3
         node = octree.children[np.uint32(node), np.uint32(key >> shift & 7)]
@@ -84,7 +93,7 @@ def build_octree(cube: Cube, keys: Ints, should_split: SplitRule) -> tuple[Octre
     order = np.argsort(starts)
     children[children < 0] = ~np.searchsorted(starts[order], ~children[children < 0])
     _borrow_siblings(children[1:])
-    return Octree(cube, children), Leaves(np.append(starts[order], len(keys)), np.concatenate(leaf_sizes)[order])
+    return Octree.of(cube, children), Leaves(np.append(starts[order], len(keys)), np.concatenate(leaf_sizes)[order])
 
 
 def _borrow_siblings(children: Ints) -> None:
@@ -95,16 +104,18 @@ def _borrow_siblings(children: Ints) -> None:
 
 
 @helper
-def find_leaves(octree: Octree, records: Records) -> None:
-    """As `find_leaf`, from each record's `key` into its `leaf`. They descend side by side, so no look-up waits."""
-    shift, descending = 3 * MORTON_BITS, True
-    for record in records:
-        record.leaf = octree.children[0, np.uint32(record.key >> shift)]
-    while descending:
-        shift, descending = shift - 3, False
-        for record in records:
-            child = octree.children[np.uint32(max(record.leaf, 0)), np.uint32(record.key >> shift & 7)]
-            record.leaf = child if record.leaf > 0 else record.leaf
-            descending |= record.leaf > 0
-    for record in records:
-        record.leaf = ~record.leaf
+def find_leaves(octree: Octree, keys: Ints, leaves: Ints, going: Ints) -> None:
+    """As `find_leaf`, for a few keys. They descend side by side and without branches, so no look-up waits.
+
+    `going` is room for as many uint64.
+    """
+    count, shift = 0, 3 * (MORTON_BITS - _SKIPPED)
+    for index in range(len(keys)):
+        node = octree.shortcuts[np.uint64(keys[index] >> shift)]
+        leaves[index], going[np.uint64(count)], count = ~node, index, count + (node > 0)
+    while count:
+        earlier, count, shift = count, 0, shift - 3
+        for place in range(earlier):
+            index = going[place]
+            node = octree.children[np.uint64(~leaves[index]), np.uint64(keys[index] >> shift & 7)]
+            leaves[index], going[np.uint64(count)], count = ~node, index, count + (node > 0)

@@ -44,7 +44,7 @@ class Patches(NamedTuple):
 
 
 def no_patches() -> Patches:
-    return Patches(Octree(Cube(ZERO, 1.0), np.zeros((1, 8), np.int32)), np.zeros(0, PATCH))
+    return Patches(Octree.of(Cube(ZERO, 1.0), np.zeros((1, 8), np.int32)), np.zeros(0, PATCH))
 
 
 def make_patches(

@@ -16,7 +16,7 @@ from ..trace.rays import FAR
 from ..trace.tracer import SURFACES, Tracer
 from .bright_patches import doubtful_patches, measure_patches, peak_shares, virtual_lights
 from .direct import direct_light
-from .gather import Emitters
+from .fans import Emitters
 from .guides import BINS, even_guides, learned_guides, regions_of
 from .lights import Lights
 from .moments import DIRECTIONAL, PLAIN

@@ -18,8 +18,8 @@ SOURCE = np.dtype(
         ("color", VECTOR),  # watts; a sun has no area, so its is per square metre
         ("centre", VECTOR),
         ("axis", VECTOR),  # unit direction that it shines in
-        ("radius", np.float32),  # of a sphere about the centre that holds it
-        ("half_angle", np.float32),  # of a sun's disk
+        ("radius", np.float32),  # of a sphere about the centre that holds it; a sun's is an angle
+        ("cone_cosine", np.float64),  # of a sun's radius, or of a half spread
         ("x", VECTOR),  # with y, takes a flat shape's own coordinates to the world
         ("y", VECTOR),
         ("area", np.float32),  # of a flat shape
@@ -57,7 +57,7 @@ class LightSample(NamedTuple):
 
 @helper
 def _sample_sun(light: Record, u: float, v: float) -> LightSample:
-    cos_limit = math.cos(np.float64(light.half_angle))
+    cos_limit = light.cone_cosine
     direction = around(scale(load(light.axis), -1.0), in_cone(cos_limit, u, v))
     return LightSample(direction, FAR, 2 / (math.pi * (1 + cos_limit)))
 
@@ -154,8 +154,7 @@ def _sample_flat(light: Record, offset: Vec3, u: float, v: float) -> LightSample
     if height <= 1e-6 * light.radius:
         return LightSample(toward, 0.0, 0.0)
 
-    half_spread = np.float64(light.half_spread)
-    cos_limit = 0.0 if half_spread > FULL_SPREAD else math.cos(half_spread)
+    half_spread, cos_limit = np.float64(light.half_spread), light.cone_cosine
     cone_angle = 2 * math.pi * (1 - cos_limit)
     aside = max(math.sqrt(abs(dot(offset, offset) - height**2)) - light.radius, 0.0)
     looming = (light.area * height / cone_angle) ** 2 / (height**2 + aside**2) ** 3

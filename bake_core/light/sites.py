@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numeric.arrays import Floats, Ints, Records
+from ..numeric.arrays import Ints, Records
 from ..numeric.jit import Record, helper
 from ..numeric.memory import array_at, stack_memory
-from ..numeric.vectors import ONE, TINY, Vec3, add, along, combine, dot, load, luminance, sub
+from ..numeric.vectors import TINY, Vec3, add, along, combine, dot, load, load_single, luminance, sub
 from ..trace.rays import VECTOR
 from .moments import DIRECTIONAL
 
@@ -29,50 +29,61 @@ SITE = np.dtype(
 
 _OFF_PLANE = 40  # what a squared step along the normal counts for, over one along the surface
 LEAST_COSINE = 0.4  # between the normals of a site and a point that uses it
-_BRANCHES = 8
-_STACK_BYTES = 8 * 128
+_BRANCHES = 16
+_CORNERS = np.float32, (3, _BRANCHES)
+# A lane for each child: its box, and its number or the complement of a site's.
+_NODE = np.dtype([("low", _CORNERS), ("high", _CORNERS), ("child", np.int32, _BRANCHES)])
+_STACK_BYTES, _GAP_BYTES = 4 * 8 * _BRANCHES, 4 * _BRANCHES
 
 
 class Sites(NamedTuple):
     table: Records  # SITE, in Morton order
-    boxes: Floats  # (nodes, 2, 3) of a complete tree over the table: node n has the children 8n + 1 to 8n + 8
+    nodes: Records  # _NODE of a tree over the table, the root last
 
 
 def indexed_sites(table: Records) -> Sites:
-    count = _BRANCHES
-    while count * _BRANCHES < len(table):
-        count *= _BRANCHES
-    starts, radii = np.arange(0, len(table), _BRANCHES), table["radius"][:, None]
+    radii, levels = table["radius"][:, None], []
     # The high corners are negated, so that one minimum serves both.
-    level = np.full((count, 2, 3), np.inf, np.float32)
-    level[: len(starts)] = np.minimum.reduceat(np.stack([table["origin"] - radii, -table["origin"] - radii], 1), starts)
-    levels = [level]
-    while len(levels[0]) > 1:
-        levels.insert(0, levels[0].reshape(-1, _BRANCHES, 2, 3).min(1))
-    return Sites(table, np.concatenate(levels) * np.array([[1], [-1]], np.float32))
+    boxes, children = np.hstack([table["origin"] - radii, -table["origin"] - radii]), ~np.arange(len(table))
+    while not levels or len(boxes) > 1:
+        spare = -len(boxes) % _BRANCHES
+        boxes = np.pad(boxes, ((0, spare), (0, 0)), constant_values=np.inf).reshape(-1, _BRANCHES, 6).swapaxes(1, 2)
+        level = np.empty(len(boxes), _NODE)
+        level["low"], level["high"] = boxes[:, :3], -boxes[:, 3:]
+        level["child"] = np.pad(children, (0, spare)).reshape(-1, _BRANCHES)
+        boxes, children = boxes.min(2), sum(map(len, levels)) + np.arange(len(level))
+        levels.append(level)
+    return Sites(table, np.concatenate(levels))
 
 
 @helper
 def find_sites(sites: Sites, centre: Vec3, radius: float, found: Ints) -> int:
     """List the sites that reach into a sphere, as far as there is room. Returns their count."""
-    stack, boxes = array_at(stack_memory(_STACK_BYTES), _STACK_BYTES // 8, np.int64), sites.boxes
-    first_leaf, height, count = (len(boxes) - 1) // _BRANCHES, 1, 0
-    low, high = along(centre, ONE, -radius), along(centre, ONE, radius)
-    stack[0] = 0
-    while height:
+    stack = array_at(stack_memory(_STACK_BYTES), _STACK_BYTES // 4, np.int32)
+    gaps = array_at(stack_memory(_GAP_BYTES), _BRANCHES, np.float32)
+    stack[0], height, count, (x, y, z) = len(sites.nodes) - 1, min(len(sites.nodes), 1), 0, load_single(centre)
+    squared = np.float32(radius * radius)
+    while height and count < len(found):
         height -= 1
-        node = stack[height]
-        if node < first_leaf:
-            for child in range(_BRANCHES * node + 1, _BRANCHES * (node + 1) + 1):
-                box, stack[height] = boxes[child], child
-                below = (box[0, 0] <= high[0]) & (box[0, 1] <= high[1]) & (box[0, 2] <= high[2])
-                height += below & (box[1, 0] >= low[0]) & (box[1, 1] >= low[1]) & (box[1, 2] >= low[2])
+        if stack[height] < 0:
+            found[count] = ~stack[height]
+            site = sites.table[found[count]]
+            offset = sub(load(site.origin), centre)
+            count += dot(offset, offset) < (site.radius + radius) ** 2
             continue
-        start = (node - first_leaf) * _BRANCHES
-        for number in range(start, min(start + _BRANCHES, len(sites.table), start + len(found) - count)):
-            offset, found[count] = sub(load(sites.table[number].origin), centre), number
-            count += dot(offset, offset) < (sites.table[number].radius + radius) ** 2
+        node = sites.nodes[stack[height]]
+        for lane in range(_BRANCHES):
+            gap = _gap(node, 0, lane, x), _gap(node, 1, lane, y), _gap(node, 2, lane, z)
+            gaps[lane] = dot(gap, gap)
+        for lane in range(_BRANCHES):
+            stack[np.uint64(height)] = node.child[lane]
+            height += gaps[lane] <= squared
     return count
+
+
+@helper
+def _gap(node: Record, axis: int, lane: int, place: float) -> float:
+    return max(node.low[axis, lane] - place, place - node.high[axis, lane], np.float32(0))
 
 
 @helper

@@ -9,7 +9,7 @@ from ..numeric.sampling import triangle_pieces
 from ..scene import EMISSION, Instance, Lamp, Scene, Shape, Sky, transform
 from ..trace.materials import Materials, colors_at
 from .profiles import NO_PROFILE, distinct_profiles, profiles_of
-from .shapes import NO_SPOT, SOURCE
+from .shapes import FULL_SPREAD, NO_SPOT, SOURCE
 from .tree import LightTree, light_trees
 
 _NARROWEST_SPREAD = 1e-3  # half angle that stands for a parallel beam
@@ -82,7 +82,9 @@ def _lamp_light(lamp: Lamp) -> np.void:
     axis = -z / (np.linalg.norm(z) or 1)
     light["color"], light["centre"], light["axis"] = lamp.color, centre, axis
     light["lights"], light["blockers"] = lamp.lights, lamp.blockers
-    light["radius"], light["half_angle"] = lamp.radius, lamp.half_angle
+    light["radius"] = lamp.radius
+    if lamp.shape == Shape.SUN:
+        light["radius"], light["cone_cosine"] = lamp.half_angle, math.cos(lamp.half_angle)
     if lamp.spot or lamp.profile:
         light["to_lamp"] = np.linalg.pinv(lamp.matrix[:3, :3])
     if lamp.shape in (Shape.RECTANGLE, Shape.ELLIPSE):
@@ -93,6 +95,7 @@ def _lamp_light(lamp: Lamp) -> np.void:
         light["area"] = area * (math.pi if lamp.shape == Shape.ELLIPSE else 4)
         light["axis"] = normal * math.copysign(1 / (area or 1), normal @ axis)
         light["half_spread"] = max(lamp.spread / 2, _NARROWEST_SPREAD)
+        light["cone_cosine"] = math.cos(light["half_spread"]) * (light["half_spread"] <= FULL_SPREAD)
         light["color"] *= area > 0
     elif lamp.spot:
         light["spot_cosine"], light["spot_blend"] = math.cos(lamp.spot[0] / 2), lamp.spot[1]
@@ -101,7 +104,8 @@ def _lamp_light(lamp: Lamp) -> np.void:
 
 def _sky_lights(sky: Sky) -> Records:
     lights = blank_lights(len(sky.peak_radii), Shape.SUN)
-    lights["axis"], lights["color"], lights["half_angle"] = -sky.peak_directions, sky.peak_irradiance, sky.peak_radii
+    lights["axis"], lights["color"], lights["radius"] = -sky.peak_directions, sky.peak_irradiance, sky.peak_radii
+    lights["cone_cosine"] = np.cos(sky.peak_radii, dtype=np.float64)
     return lights
 
 

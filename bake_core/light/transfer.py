@@ -8,7 +8,7 @@ from ..numeric.arrays import Floats, Ints, Records
 from ..numeric.jit import kernel
 from ..numeric.pool import Pool
 from ..trace.tracer import Tracer
-from .gather import FAN_RAY, SKY_CELLS, Emitters, cast_fan
+from .fans import LANES, SKY_CELLS, Emitters, cast_fan, empty_fan
 
 _CHUNK_RAYS = 1 << 15
 _CHUNK_ENTRIES = 1 << 18
@@ -56,10 +56,10 @@ def find_transfer(
         np.empty((rows, rays, channels), np.float32),
         np.empty((rows, rays), np.uint16),
     )
-    expected = expected.astype(np.float32)
+    expected = expected.astype(np.float64)
 
     def trace(start: int, stop: int) -> None:
-        _trace(tracer, emitters, points, offsets, expected, start, stop, key, np.empty(rays, FAN_RAY), transfer)
+        _trace(tracer, emitters, points, offsets, expected, start, stop, key, empty_fan(rays), transfer)
 
     pool.over(rows, _CHUNK_RAYS // rays, trace, share=0.4)
     return transfer
@@ -70,13 +70,14 @@ def _trace(
     tracer: Tracer, emitters: Emitters, points: Records, offsets: Ints, expected: Floats, start: int, stop: int,
     key: int, fan: Records, transfer: Transfer,
 ) -> None:  # fmt: skip
+    rays = transfer.emitters.shape[1]
     for row in range(start, stop):
-        cast_fan(tracer, emitters, points[offsets[row] : offsets[row + 1]], np.float64(expected[row]), row, key, fan)
-        for column in range(len(fan)):
-            ray = fan[column]
-            transfer.emitters[row, column], transfer.bins[row, column] = max(ray.emitter, 0), ray.bin
+        cast_fan(tracer, emitters, points[offsets[row] : offsets[row + 1]], expected[row], rays, row, key, fan)
+        for column in range(rays):
+            bundle, lane = fan[column // LANES], column % LANES
+            transfer.emitters[row, column], transfer.bins[row, column] = max(bundle.emitter[lane], 0), bundle.bin[lane]
             for channel in range(transfer.weights.shape[2]):
-                transfer.weights[row, column, channel] = ray.weight * ray.tint[channel] if ray.weight else 0.0
+                transfer.weights[row, column, channel] = bundle.weight[lane] * bundle.tint[channel, lane]
 
 
 @kernel

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numeric.arrays import Floats, Ints, Records
-from ..numeric.jit import Record, helper, kernel
+from ..numeric.jit import Record, helper, kernel, wide_int
 from ..numeric.sampling import Cube, morton_codes
-from ..numeric.vectors import TINY, ZERO, Vec3, add, along, dot, length, load, scale, store, sub
+from ..numeric.vectors import TINY, ZERO, Vec3, add, along, dot, length, load, load_single, scale, store, sub
 from ..scene import LUMINANCE, Shape
 from ..trace.rays import VECTOR
 from ..trace.tracer import CASTERS
+from .forks import forks_of
 from .profiles import Profiles, profiles_of
 from .shapes import FLAT_INTENSITY, NO_SPOT, POINT_INTENSITY
 
@@ -24,9 +25,13 @@ NODE = np.dtype(
         ("spill", np.float32),
         ("leeway", np.float32),  # what its size adds to that sum, a metre away
         ("child", np.int32),  # the first of two, or the complement of a light's index
+        ("fork", np.int32),  # the one that it is split in, or that complement
+        ("first", np.int32),  # of its lights, in the tree's order
+        ("last", np.int32),
     ]
 )
 _NARROWEST_BEAM = 0.01  # squared sine of a half spread
+_NEAREST = 1e-6  # metres
 _ONE_SHADOW = 0.04  # radians: lights within such a circle cast one shadow
 _CUT_BIAS = 0.1  # lights side by side may still differ in their shadows, as if they were this many radians apart
 
@@ -34,6 +39,7 @@ _CUT_BIAS = 0.1  # lights side by side may still differ in their shadows, as if 
 class LightTree(NamedTuple):
     lights: Records  # SOURCE
     nodes: Records  # NODE, the root first
+    forks: Records  # FORK
     distant: bool  # of suns, whose positions are directions
     mask: int  # of the faces that shadow it
     profiles: Profiles = profiles_of([])
@@ -50,7 +56,7 @@ def _leaves(lights: Records) -> Records:
     leaves = np.zeros(len(lights), NODE)
     suns, flat = lights["shape"] == Shape.SUN, lights["area"] > 0
     leaves["centre"] = np.where(suns[:, None], -lights["axis"], lights["centre"])
-    leaves["radius"], leaves["spill"] = np.where(suns, lights["half_angle"], lights["radius"]), 1
+    leaves["radius"], leaves["spill"] = lights["radius"], 1
     intensity = np.select([suns, flat], [1 / np.pi, FLAT_INTENSITY], POINT_INTENSITY)
     # A narrow spread gathers the power into a beam, up to the point where the beam is as wide as the lamp.
     intensity /= np.maximum(np.sin(lights["half_spread"]) ** 2, _NARROWEST_BEAM)
@@ -76,9 +82,9 @@ def _build(lights: Records, distant: bool, mask: int) -> LightTree:
     codes = morton_codes(Cube.holding(leaves["centre"]), leaves["centre"])
     order = np.argsort(codes, kind="stable")
     nodes = np.zeros(2 * len(lights) - 1, NODE)
-    _link_nodes(codes[order], leaves.take(order), np.zeros((len(nodes), 2), np.int64), nodes)
+    _link_nodes(codes[order], leaves.take(order), nodes)
     nodes["leeway"] = math.sqrt(2) * nodes["radius"] * np.linalg.norm(nodes["beam"], axis=1)
-    return LightTree(lights, nodes, distant, mask)
+    return LightTree(lights, nodes, forks_of(nodes), distant, mask)
 
 
 @helper
@@ -97,16 +103,18 @@ def _split_point(codes: Ints, first: int, last: int) -> int:
 
 
 @kernel
-def _link_nodes(codes: Ints, leaves: Records, ranges: Ints, nodes: Records) -> None:
-    ranges[0, 1], count = len(codes) - 1, 1
+def _link_nodes(codes: Ints, leaves: Records, nodes: Records) -> None:
+    nodes[0].last, count = len(codes) - 1, 1
     for index in range(len(nodes)):
-        first, last = ranges[index, 0], ranges[index, 1]
+        first, last = wide_int(nodes[index].first), wide_int(nodes[index].last)
         if first == last:
             nodes[index] = leaves[first]
+            nodes[index].first = nodes[index].last = first
             continue
         split = _split_point(codes, first, last)
         nodes[index].child = count
-        ranges[count, 0], ranges[count, 1], ranges[count + 1, 0], ranges[count + 1, 1] = first, split, split + 1, last
+        nodes[count].first, nodes[count].last = first, split
+        nodes[count + 1].first, nodes[count + 1].last = split + 1, last
         count += 2
     for index in range(len(nodes) - 1, -1, -1):
         if nodes[index].child >= 0:
@@ -126,21 +134,23 @@ def _enclose(node: Record, a: Record, b: Record) -> None:
 
 @helper
 def viewpoint(tree: LightTree, point: Record) -> Vec3:
-    return ZERO if tree.distant else load(point.origin)
+    return load_single(ZERO) if tree.distant else load_single(point.origin)
 
 
 @helper
 def importance(node: Record, origin: Vec3, normal: Vec3) -> float:
-    """Roughly the luminance of the node's unshadowed light at a point. It is zero only where that light is."""
-    offset = sub(load(node.centre), origin)
-    squared, radius = dot(offset, offset), np.float64(node.radius)
-    if squared <= radius * radius:
-        return node.power / (0.5 * (squared + radius * radius) + TINY)
-    # The root and the division do not wait for each other.
-    distance, inverse = math.sqrt(squared), 1 / (squared * squared)
-    received = min(max(dot(normal, offset) + radius, 0.0), distance)
-    sent = min(max(node.spill * distance + node.leeway - dot(load(node.beam), offset), 0.0), distance)
-    return node.power * received * sent * inverse
+    """Roughly the luminance of the node's unshadowed light at a point. It is zero only where that light is.
+
+    All is in single precision and without branches, so that it becomes vector instructions.
+    """
+    offset = sub(load_single(node.centre), origin)
+    squared, inner = dot(offset, offset), node.radius * node.radius
+    spread = max(squared, np.float32(0.5) * (squared + inner) + np.float32(_NEAREST**2))
+    distance = math.sqrt(spread)
+    least = distance * (squared <= inner)
+    received = min(max(dot(normal, offset) + node.radius, least), distance)
+    sent = min(max(node.spill * distance + node.leeway - dot(load_single(node.beam), offset), least), distance)
+    return node.power * (received * sent / (spread * spread))
 
 
 @helper
@@ -175,22 +185,3 @@ def choose_cut(nodes: Records, centre: Vec3, radius: float, cut: Ints, scores: F
             cut[place], scores[place], place = cut[place - 1], scores[place - 1], place - 1
         cut[place], scores[place] = node, score
     return count
-
-
-@helper
-def pick_light(nodes: Records, index: int, origin: Vec3, normal: Vec3, u: float) -> tuple[int, float]:
-    """One light under a node, and the chance that it was picked with, which is 0 if none can shine here."""
-    chance, child = 1.0, nodes[index].child
-    while child >= 0:
-        first, second = (
-            importance(nodes[np.uint32(child)], origin, normal),
-            importance(nodes[np.uint32(child + 1)], origin, normal),
-        )
-        if first + second <= 0:
-            return 0, 0.0
-        # Without a branch, which the processor could not foresee.
-        place = u * (first + second)
-        is_second = (place >= first) & (second > 0)
-        child, own = nodes[np.uint32(child + is_second)].child, second if is_second else first
-        u, chance = (place - first * is_second) / own, chance * own / (first + second)
-    return ~child, chance

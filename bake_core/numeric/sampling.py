@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrays import Floats, Ints
-from .jit import helper, kernel
+from .jit import helper, kernel, wide_int
 from .vectors import Vec3, around, load, scale, sub
 
 TABLE_BITS = 16
@@ -100,9 +100,14 @@ def in_cone(cos_limit: float, u: float, v: float) -> Vec3:
 
 
 @helper
-def on_circle(turn: float) -> tuple[float, float]:
-    angle = np.float32(2 * math.pi * turn)
-    return np.float64(math.cos(angle)), np.float64(math.sin(angle))
+def on_circle(turn: Any) -> tuple[Any, Any]:
+    """The cosine and sine of 0 to 1 turns, within 1e-7. Unlike the library's, it can become vector instructions."""
+    angle = math.pi / 2 * (turn - 0.5)  # a quarter of the way from the half turn, where Taylor's series are short
+    square = angle * angle
+    x = 1 + square * (-1 / 2 + square * (1 / 24 + square * (-1 / 720 + square * (1 / 40320 - square * (1 / 3628800)))))
+    y = angle * (1 + square * (-1 / 6 + square * (1 / 120 + square * (-1 / 5040 + square * (1 / 362880)))))
+    x, y = x * x - y * y, 2 * x * y
+    return y * y - x * x, -2 * x * y
 
 
 @helper
@@ -145,7 +150,7 @@ class Cube(NamedTuple):
 
 @helper
 def _spread_bits(value: float) -> int:
-    bits = int(min(max(value, 0.0), 0.9999999) * (1 << MORTON_BITS))
+    bits = wide_int(np.int32(min(max(value, 0.0), 0.9999999) * (1 << MORTON_BITS)))
     bits = (bits | bits << 32) & 0x1F00000000FFFF
     bits = (bits | bits << 16) & 0x1F0000FF0000FF
     bits = (bits | bits << 8) & 0x100F00F00F00F00F

@@ -19,6 +19,12 @@ def load(row: Any) -> Vec3:
 
 
 @helper
+def load_single(row: Any) -> Vec3:
+    """For work that stays in single precision, which saves the conversions."""
+    return np.float32(row[0]), np.float32(row[1]), np.float32(row[2])
+
+
+@helper
 def store(row: Any, a: Vec3) -> None:
     row[0], row[1], row[2] = a
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..light.direct import aim_shadow_ray, shadow_origin
+from ..light.picks import PICK, pick_lights, start_pick
 from ..light.shapes import has_edges, sample_light
-from ..light.tree import LightTree, pick_light, viewpoint
+from ..light.tree import LightTree
 from ..numeric.arrays import Floats, Ints, Records
-from ..numeric.jit import Record, helper
+from ..numeric.jit import Record, helper, wide_int
 from ..numeric.sampling import GOLDEN, PLASTIC, Samples, fraction, square_sample, uniform
 from ..numeric.vectors import Vec3, accumulate, dot, length, load, luminance, scale, sub
 from ..trace.queries import cast_shadows
@@ -33,6 +34,7 @@ class Scratch(NamedTuple):
     placed: Ints  # (GROUP,)
     known: Floats  # (GROUP,) luminance of all light so far
     spare: Floats  # (2, GROUP)
+    picks: Records  # PICK
     rays: Records  # SHADOW_RAY
 
     @staticmethod
@@ -45,6 +47,7 @@ class Scratch(NamedTuple):
             np.empty(GROUP, np.int64),
             np.empty(GROUP),
             np.empty((2, GROUP)),
+            np.empty(_BATCH + most_rays, PICK),
             np.empty(_BATCH + most_rays, SHADOW_RAY),
         )
 
@@ -79,14 +82,12 @@ def _spot(task: Task, scratch: Scratch, index: int, member: int, number: int) ->
 
 
 @helper
-def _aim(task: Task, scratch: Scratch, index: int, member: int, node: int, number: int, ray: Record) -> bool:
+def _aim(task: Task, scratch: Scratch, start: int, shift: float, pick: Record, ray: Record) -> bool:
     """The light is measured from the anchor, which adds no noise, and only its shadow from across the texel."""
+    member, number, index = wide_int(pick.owner), wide_int(pick.number), start + pick.owner
     tree, anchor = task.tree, task.tile.anchors[index]
-    normal, shift = load(anchor.normal), uniform(task.samples.key + node)
-    pick = fraction(index * GOLDEN + number * (math.sqrt(2) - 1) + shift)
-    chosen, chance = pick_light(tree.nodes, node, viewpoint(tree, anchor), normal, pick)
-    light = tree.lights[chosen]
-    if chance == 0 or not task.tracer.link_sets[light.lights, anchor.instance]:
+    light, normal = tree.lights[~pick.fork], load(anchor.normal)
+    if not task.tracer.link_sets[light.lights, anchor.instance]:
         return False
     spot = _spot(task, scratch, index, member, number % _SPOTS)
     seen_from = load(spot.origin if has_edges(light) else anchor.origin)
@@ -94,7 +95,7 @@ def _aim(task: Task, scratch: Scratch, index: int, member: int, node: int, numbe
     sample = sample_light(
         light, seen_from, normal, fraction(u + number * PLASTIC[0] + shift), fraction(v + number * PLASTIC[1])
     )
-    weight = sample.weight * dot(normal, sample.direction) / chance
+    weight = sample.weight * dot(normal, sample.direction) / pick.chance
     aim_shadow_ray(ray, tree, light, shadow_origin(spot, sample.direction), seen_from, sample, weight)
     ray.owner = member
     return bool(weight > 0)
@@ -103,22 +104,35 @@ def _aim(task: Task, scratch: Scratch, index: int, member: int, node: int, numbe
 @helper
 def cast_wanted(task: Task, scratch: Scratch, start: int, node: int, tallies: Records, centre: Vec3) -> None:
     """Bring each tally's count up to what it wants. `centre` is the group's."""
-    used, bounds = 0, task.tree.nodes[node]
+    picked, bounds, shift = 0, task.tree.nodes[node], uniform(task.samples.key + node)
     coherent = bounds.radius < _NARROW * length(sub(load(bounds.centre), centre))
     for member in range(len(tallies)):
-        tally = tallies[member]
-        while tally.count < tally.wanted:
-            if tally.bound > 0 and _aim(task, scratch, start + member, member, node, tally.count, scratch.rays[used]):
-                tally.unshadowed += abs(luminance(load(scratch.rays[used].light)))
-                used += 1
-            tally.count += 1
-        if used >= _BATCH or member == len(tallies) - 1:
-            cast_shadows(task.tracer, scratch.rays[:used], task.tree.mask, coherent)
-            for ray in scratch.rays[:used]:
-                owner, brightness = tallies[ray.owner], abs(luminance(load(ray.light)))
-                if brightness:
-                    cosine = max(dot(load(ray.direction), load(task.tile.anchors[start + ray.owner].normal)), 1e-3)
-                    accumulate(owner.light, load(ray.light))
-                    accumulate(owner.toward, scale(load(ray.direction), brightness / cosine))
-                    owner.squares += brightness * brightness
-            used = 0
+        tally, index = tallies[member], start + member
+        for number in range(tally.count, tally.wanted if tally.bound > 0 else 0):
+            place = fraction(index * GOLDEN + number * (math.sqrt(2) - 1) + shift)
+            start_pick(scratch.picks[picked], task.tree, task.tile.anchors[index], place, member, number)
+            picked += 1
+        tally.count = max(tally.count, tally.wanted)
+        if picked >= _BATCH or member == len(tallies) - 1:
+            pick_lights(task.tree, bounds, scratch.picks[:picked])
+            _cast(task, scratch, start, shift, scratch.picks[:picked], coherent, tallies)
+            picked = 0
+
+
+@helper
+def _cast(
+    task: Task, scratch: Scratch, start: int, shift: float, picks: Records, coherent: bool, tallies: Records
+) -> None:
+    used = 0
+    for pick in picks:
+        if pick.chance > 0 and _aim(task, scratch, start, shift, pick, scratch.rays[used]):
+            tallies[pick.owner].unshadowed += abs(luminance(load(scratch.rays[used].light)))
+            used += 1
+    cast_shadows(task.tracer, scratch.rays[:used], task.tree.mask, coherent)
+    for ray in scratch.rays[:used]:
+        owner, brightness = tallies[ray.owner], abs(luminance(load(ray.light)))
+        if brightness:
+            cosine = max(dot(load(ray.direction), load(task.tile.anchors[start + ray.owner].normal)), 1e-3)
+            accumulate(owner.light, load(ray.light))
+            accumulate(owner.toward, scale(load(ray.direction), brightness / cosine))
+            owner.squares += brightness * brightness

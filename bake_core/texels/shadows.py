@@ -14,7 +14,7 @@ from ..light.tree import LightTree, choose_cut, importance, viewpoint
 from ..numeric.arrays import Bools, Floats, Ints, Records
 from ..numeric.jit import helper, kernel, wide_int
 from ..numeric.sampling import Samples, uniform
-from ..numeric.vectors import TINY, ZERO, Vec3, add, dot, load, luminance, scale, store, sub
+from ..numeric.vectors import TINY, ZERO, Vec3, add, dot, load, load_single, luminance, scale, store, sub
 from ..post.denoise import Links, denoise, smooth
 from ..quality import Quality
 from ..scene import LUMINANCE
@@ -122,7 +122,7 @@ def _bound(task: Task, start: int, node: int, known: Floats, tallies: Records) -
     tree, strongest, is_exact = task.tree, 0.0, has_formula(task.tree, node)
     for member in range(len(tallies)):
         anchor, tally = task.tile.anchors[start + member], tallies[member]
-        bound = importance(tree.nodes[node], viewpoint(tree, anchor), load(anchor.normal))
+        bound = np.float64(importance(tree.nodes[node], viewpoint(tree, anchor), load_single(anchor.normal)))
         if bound > 0 and tree.nodes[node].child < 0:
             light = tree.lights[~tree.nodes[node].child]
             if is_exact:

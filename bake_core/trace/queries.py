@@ -89,7 +89,7 @@ def _closest(tracer: Tracer, origin: Vec3, direction: Vec3, reach: float, mask: 
     front = unit(combine(load(basis[0]), load(basis[1]), load(basis[2]), load(floats[NORMAL:])))
     is_back, distance = dot(front, direction) > 0, np.float64(array_at(ray, RAY_FIELDS, np.float32)[REACH])
     u, v = np.float64(floats[U]), np.float64(floats[V])
-    return Hit(instance, wide_int(ints[PRIMITIVE]), u, v, distance, scale(front, -1.0 if is_back else 1.0), is_back)
+    return Hit(instance, wide_int(ints[PRIMITIVE]), u, v, distance, scale(front, 1.0 - 2 * is_back), is_back)
 
 
 @helper
