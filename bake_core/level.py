@@ -25,7 +25,7 @@ from .settings import Settings
 from .texels.blend import SoftLight
 from .texels.coverage import Coverage, cover_page
 from .texels.influence import Influence
-from .texels.layers import LitTile, Solution, bake_layers, mask_trees, masked_lamps
+from .texels.layers import FarSide, LitTile, Solution, bake_layers, mask_trees, masked_lamps
 from .texels.planning import plan_atlas
 from .texels.points import points_on, scatter_points, spread_weights
 from .texels.tile import Mapping, make_tile
@@ -141,9 +141,9 @@ class Level:
                 quality._replace(site_noise=quality.site_noise / 3),
             )
         masks = [mask_trees(lamp) for lamp in masked_lamps(scene) if not scene.receivers[0].by_vertex]
-        glow = far_shares(tracer.materials, self.atlas.surface, self.atlas.layout.charts.label)
-        far = self.mapping.turned_over() if glow.any() else None
-        self.solution = Solution(quality, groups, occlusion, masks, glow, far, settings.directional)
+        shares = far_shares(tracer.materials, self.atlas.surface, self.atlas.layout.charts.label)
+        far = FarSide(self.mapping.turned_over(), shares, shares.any(1)) if shares.any() else None
+        self.solution = Solution(quality, groups, occlusion, masks, far, settings.directional)
 
     def scatter(self, count: int) -> tuple[Records, Floats]:
         """POINTs that are spread evenly over the atlas, and the distance from each to the next in the world."""
@@ -185,11 +185,11 @@ class Level:
             tile = make_tile(self.tracer, mapping, self.samples, texels)
             return bake_layers(self.tracer, mapping, self.samples, self.solution, tile)
 
-        lit, shares = light(self.mapping, texels), self.solution.far_shares
-        if self.solution.far_mapping and (glows := shares.any(1).take(texels["chart"])).any():
-            far, shares = light(self.solution.far_mapping, texels[glows]), shares[texels["chart"][glows]]
+        lit, far = light(self.mapping, texels), self.solution.far_side
+        if far and (glows := far.glows.take(texels["chart"])).any():
+            behind, shares = light(far.mapping, texels[glows]), far.shares[texels["chart"][glows]]
             for span in self.solution.light_channels:
-                lit.values[glows, span] += shares * (far.values[:, span] - lit.values[glows, span])
+                lit.values[glows, span] += shares * (behind.values[:, span] - lit.values[glows, span])
         return lit
 
     def light_at(self, points: Records, rays: int, sample_index: int, direct: bool = True) -> Floats:

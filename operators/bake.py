@@ -78,10 +78,10 @@ class LUMEL_OT_bake(bpy.types.Operator):
 
     def _follow(self, context: bpy.types.Context, job: Job) -> set[str]:
         """Drawing takes time from the bake, so the view is drawn only for new light, and the panel now and then."""
-        frames = job.frames
         if result := job.poll():
             return self._finish(context, result)
-        if job.frames != frames:
+        if job.arriving and not job.arriving.is_drawn:
+            job.arriving.is_drawn = True
             redraw()
         elif time.monotonic() > self._drawn_at + _PANEL_INTERVAL:
             self._drawn_at = time.monotonic()

@@ -66,7 +66,7 @@ class _Radiosity:
     ) -> None:
         self._pool, self._tracer, self._samples, self._lights, self._bounces = pool, tracer, samples, lights, bounces
         cube, order, keys = octree_order(pool, surfels.points)
-        surfels = Surfels._make(pool.take(field, order) for field in surfels)
+        surfels = surfels.take(pool, order)
         reflected = self._reflected(surfels)
         self._patches, clusters = make_patches(pool, tracer, cube, keys, surfels.points, reflected @ LUMINANCE)
         self._seen, self._sizes = clusters.sums(surfels.weight), clusters.sizes
@@ -81,7 +81,7 @@ class _Radiosity:
         is_translucent, counts = through.any(1), np.diff(clusters.offsets)
         self._patch_of = np.append(np.arange(len(counts)), np.flatnonzero(is_translucent))
         self._albedo = np.vstack([albedo, through[is_translucent]])
-        far_sides = surfels.take(clusters.members[np.repeat(is_translucent, counts)]).turned_over()
+        far_sides = surfels.take(pool, clusters.members[np.repeat(is_translucent, counts)]).turned_over()
         self._points = pool.take(surfels.points, clusters.members)
         if len(far_sides):
             self._points = np.concatenate([self._points, far_sides])
@@ -121,7 +121,8 @@ class _Radiosity:
             albedo = albedo + colors[:, GRAZING] * (1 - cosine[:, None]) ** 5
         reflected, far = albedo * light[:, 0], np.flatnonzero(colors[:, TRANSLUCENCY] @ LUMINANCE)
         reflected[far] += (
-            colors[far, TRANSLUCENCY] * self._direct(trees, surfels.take(far).turned_over(), _LAMP_RAYS)[:, 0]
+            colors[far, TRANSLUCENCY]
+            * self._direct(trees, surfels.take(self._pool, far).turned_over(), _LAMP_RAYS)[:, 0]
         )
         return reflected
 
@@ -197,7 +198,7 @@ class _Radiosity:
         grid = measure_patches(self._pool, self._tracer, self._patches, self._sizes, chosen, self._samples.key)
         found, areas = np.flatnonzero(grid.weight), grid.weight.reshape(len(chosen), -1, 1)
         reflected: Floats = np.zeros((len(grid.weight), 3), np.float32)
-        reflected[found] = self._reflected(grid.take(found))
+        reflected[found] = self._reflected(grid.take(self._pool, found))
         reflected, measured = reflected.reshape(len(chosen), -1, 3), areas.any((1, 2))
         self._source[chosen[measured]] = (areas * reflected).sum(1)[measured] / areas.sum(1)[measured]
 
@@ -207,5 +208,5 @@ class _Radiosity:
         self._source[peaks] = (1 - shares[peaks, None]) * (self._source + bounced)[peaks]
         self._albedo[np.isin(self._patch_of, peaks)] *= self._bounces >= 0
         return light_trees(
-            virtual_lights(self._tracer, self._samples, grid.take(on_peaks), moved.reshape(-1, 3)), SURFACES
+            virtual_lights(self._tracer, self._samples, grid.take(self._pool, on_peaks), moved.reshape(-1, 3)), SURFACES
         )

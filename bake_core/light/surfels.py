@@ -52,8 +52,11 @@ class Surfels(NamedTuple):
         )
         return points
 
-    def take(self, chosen: Ints) -> "Surfels":
-        return Surfels._make(field.take(chosen, axis=0) for field in self)
+    def take(self, pool: Pool, chosen: Ints) -> "Surfels":
+        return Surfels._make(pool.take(field, chosen) for field in self)
+
+    def first(self, count: int) -> "Surfels":
+        return Surfels._make(field[:count].copy() for field in self)
 
 
 def _joined(pool: Pool, parts: list[Surfels]) -> Surfels:
@@ -86,7 +89,7 @@ def land_surfel(
 def scatter_surfels(pool: Pool, tracer: Tracer, samples: Samples, trees: list[LightTree], starts: Records) -> Surfels:
     def walk(span: slice) -> Surfels:
         surfels = Surfels.empty((span.stop - span.start) * (_STEPS + 1))
-        return surfels.take(np.arange(_walk(tracer, samples, starts[span], span.start, surfels)))
+        return surfels.first(_walk(tracer, samples, starts[span], span.start, surfels))
 
     parts = pool.map(walk, spans(len(starts), _CHUNK), share=0.1)
     # A patch's means should be of what is seen from the room, not of a crack in it that a lamp shines into.
@@ -133,7 +136,7 @@ def _scouts(tracer: Tracer, samples: Samples, tree: LightTree, count: int) -> Su
     surfels = Surfels.empty(count)
     count = _scout(tracer, samples, sources, surfels)
     surfels.weight[:] = _SCOUT_WEIGHT
-    return surfels.take(np.arange(count))
+    return surfels.first(count)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Means over the few points that each chart is sampled at."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ..numeric.arrays import Bools, Floats, Ints, Records
@@ -13,8 +15,11 @@ class ChartMeans:
     """Values have a row for each POINT, and one column or none for each side."""
 
     def __init__(self, chart: Ints, points: Records, charts: int) -> None:
-        self._chart, self._counts = chart, np.bincount(chart, minlength=charts)
-        self._order = np.argsort(morton_codes(Cube.holding(points["origin"]), points["origin"]))
+        self._chart, self._origins, self._counts = chart, points["origin"], np.bincount(chart, minlength=charts)
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(morton_codes(Cube.holding(self._origins), self._origins))
 
     def own(self, values: Floats | Bools) -> Floats:
         if values.ndim > 1:

@@ -42,6 +42,12 @@ class LitTile(NamedTuple):
     near_walls: Bools
 
 
+class FarSide(NamedTuple):
+    mapping: Mapping
+    shares: Floats  # (charts, 3) that its light has in a texel's
+    glows: Bools  # (charts,) those with any
+
+
 class Solution(NamedTuple):
     """All that is worked out once for a level, before its tiles are lit."""
 
@@ -49,8 +55,7 @@ class Solution(NamedTuple):
     groups: dict[str | None, tuple[Lights, SoftLight]]  # for each light group, or under None for all light
     occlusion: SoftLight | None
     masks: list[tuple[list[LightTree], list[LightTree]]]  # each masked lamp in white, with its shadows and without
-    far_shares: Floats  # (charts, 3) of the light on the far side, for translucent charts
-    far_mapping: Mapping | None  # to that side, if any chart is
+    far_side: FarSide | None  # if any chart is translucent
     directional: bool
 
     @property

@@ -17,7 +17,11 @@ def link_states(collection: bpy.types.Collection) -> dict[bpy.types.Object, str]
     return states
 
 
-def linked_members(collection: bpy.types.Collection | None) -> Any:
+def linked_members(obj: bpy.types.Object) -> list[Any]:
     """Enough to notice a change, where it does not matter what the members are like."""
+    return [_members(getattr(obj.light_linking, name)) for name in LINKING]
+
+
+def _members(collection: bpy.types.Collection | None) -> Any:
     links = (*collection.collection_objects, *collection.collection_children) if collection else ()
     return collection and (collection.all_objects.keys(), [each.light_linking.link_state for each in links])

@@ -19,7 +19,7 @@ from ..stored.roles import PROBE_ROLES, Roles, is_named_hull
 
 _UNREAD_TYPES = {
     "VOLUME": "has a volume, which is left out",
-    "CURVES": "has hair curves, which is left out",
+    "CURVES": "has hair curves, which are left out",
     "POINTCLOUD": "has a point cloud, which is left out",
 }
 

@@ -36,7 +36,9 @@ class Arriving:
         ]
         self.matrices = np.array([instance.matrix for instance in reading.scene.instances])
         self.pages: list[ArrivedPage] = []
+        self.is_drawn = True  # whoever draws it sets this again
 
     def add(self, frame: Frame) -> None:
         uvs = self.pages.pop().uvs if frame.uvs is None else frame.uvs
         self.pages.append(ArrivedPage(uvs, frame.light))
+        self.is_drawn = False

@@ -95,7 +95,7 @@ class Job:
         self._notices, self._inferred = self._notices + reading.notices, reading.inferred
         self._stale = [obj.name for obj in (stale.objects if stale else ()) if scope.relight[obj] == Relight.NONE]
         self.progress = Progress("Starting", 0.0)
-        self.arriving, self.frames = Arriving(reading) if is_watched else None, 0
+        self.arriving = Arriving(reading) if is_watched else None
 
     def poll(self, seconds: float = 0) -> Result | None:
         for reply in self._worker.replies(seconds):
@@ -104,7 +104,6 @@ class Job:
             if isinstance(reply, Frame):
                 assert self.arriving
                 self.arriving.add(reply)
-                self.frames += 1
                 continue
             self.progress = reply
             if reply.done == 0:  # the worker may have been compiling until now

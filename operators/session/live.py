@@ -72,8 +72,7 @@ class Live:
 
     def _linking(self) -> list[object]:
         """The worker has a fixed table of link sets, so a change to any needs a new start."""
-        linking = [obj.light_linking for obj in bpy.data.objects]
-        return [linked_members(each) for one in linking for each in (one.receiver_collection, one.blocker_collection)]
+        return [linked_members(obj) for obj in bpy.data.objects]
 
     @property
     def is_current(self) -> bool:

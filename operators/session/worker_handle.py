@@ -16,6 +16,8 @@ Reply = TypeVar("Reply")
 
 POLL_INTERVAL = 0.1  # seconds
 PACKAGE_FOLDER = Path(__file__).resolve().parents[2]
+# On Linux, this spares a bake most of its page faults.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 # Numba's cache records module names, so the child always imports this package as `lumel`.
 _LAUNCH = """
@@ -32,10 +34,14 @@ class Worker:
     def __init__(self, embree_path: str) -> None:
         ours, theirs = multiprocessing.Pipe()
         self._channel, self._log = Channel(ours), tempfile.TemporaryFile()  # noqa: SIM115
-        environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),  # has the extension's wheels
-            "OPENBLAS_NUM_THREADS": "1",
-        }
+        environment = (
+            _HUGE_PAGES
+            | os.environ
+            | {
+                "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),  # has the extension's wheels
+                "OPENBLAS_NUM_THREADS": "1",
+            }
+        )
         arguments = str(PACKAGE_FOLDER / "__init__.py"), str(theirs.fileno()), embree_path
         with theirs:
             self.process = subprocess.Popen(

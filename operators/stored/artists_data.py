@@ -163,7 +163,7 @@ class Digests:
         return digest(*(values for values in arrays if values is not None))
 
     def _object(self, obj: bpy.types.Object) -> Any:
-        ours, settings, linking = our_modifiers(obj), obj.lumel, obj.light_linking
+        ours, settings = our_modifiers(obj), obj.lumel
         modifiers = [each for each in obj.modifiers if each.show_render and each not in ours]
         described = [
             digest(rounded(_world_matrix(obj))),
@@ -173,7 +173,7 @@ class Digests:
             self.of(getattr(obj.data, "shape_keys", None)),
             (self._roles.of(obj), self._roles.scale(obj), settings.sides, settings.target, settings.lamp),
             settings.use_name and (named_lod(obj) or (None, None))[1],
-            [linked_members(each) for each in (linking.receiver_collection, linking.blocker_collection)],
+            linked_members(obj),
         ]
         if obj.pose:
             described.append(digest(rounded(read_array(obj.pose.bones, "matrix", 16))))
