@@ -1,4 +1,4 @@
-# Each target sets up what it needs, in .venv-3.11 or .venv-3.13. Python 3.11 gets Blender 4.5, and 3.13 gets 5.2.
+# Each target sets up what it needs, in .venv-3.11 or .venv-3.13. Python 3.11 gets Blender 4.5, and 3.13 gets 5.3.
 find_python = $(shell for python in python$(1) $$(pyenv root 2>/dev/null)/versions/$(1).*/bin/python; do \
 	$$python -c '' 2>/dev/null && echo $$python && break; done)
 PYTHON ?= $(if $(call find_python,3.13),3.13,3.11)

@@ -67,6 +67,6 @@ def adapted(one: Pass, settings: Settings, density: float) -> tuple[Scene, Setti
         return one.scene._replace(instances=ghosts), replace(simple, quality="draft", bounces=0)
     if density and not (settings.density or one.scene.kept_pages):
         # The smallest page that comes near the main one's density, and has some room for each triangle.
-        texels = max(one.surface.areas.sum() * density**2 / USUAL_FILL, 16 * len(one.surface.areas))
+        texels = max(float(one.surface.areas.sum()) * density**2 / USUAL_FILL, 16 * len(one.surface.areas))
         return one.scene, replace(settings, size=min(max(1 << round(math.log2(texels) / 2), 128), settings.size))
     return one.scene, settings

@@ -93,7 +93,7 @@ def best_fit(pool: Pool, sizing: Sizing, areas: Floats, side: int) -> Fit | None
     most = min(side / math.sqrt((areas * sizing.weights.prod(1)).sum()), 4 * side / longest)
 
     def density_for(texels: float) -> float:
-        low, high = least, most
+        low, high = float(least), float(most)
         while high > low * 1.001:
             middle = math.sqrt(low * high)
             low, high = (middle, high) if estimate(middle) <= texels else (low, middle)

@@ -89,5 +89,5 @@ def _spilled(pool: Pool, sized: Sized, density: float, size: int) -> Layout:
     boxes = grid.cells(sized.sizing.texels(density, LARGEST_PAGE)) * grid.cell
     if boxes.prod(1).sum() > _FULL * size**2 or boxes.max() > size:
         return pack_charts(pool, sized, size)
-    least = max(math.sqrt(boxes.prod(1).sum() / _ROOMY), boxes.max(), _SMALLEST_PAGE)
+    least = max(math.sqrt(boxes.prod(1).sum() / _ROOMY), float(boxes.max()), _SMALLEST_PAGE)
     return pack_charts(pool, sized.at(density), min(1 << math.ceil(math.log2(least)), size))

@@ -32,7 +32,7 @@ def gather(
 ) -> Gathered:
     """Light from the smooth sky and the patches, with its own count of rays for each point."""
     gathered = Gathered(np.zeros((len(points), DIRECTIONAL, 3), np.float32), *np.zeros((2, len(points)), np.float32))
-    counts, room = counts.astype(np.int64), empty_fan(counts.max(initial=0))
+    counts, room = counts.astype(np.int64), empty_fan(int(counts.max(initial=0)))
     _gather(tracer, emitters, points, counts, expected.astype(np.float64), sample_index, key, room, gathered)
     return gathered
 

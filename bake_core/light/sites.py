@@ -42,18 +42,18 @@ class Sites(NamedTuple):
 
 
 def indexed_sites(table: Records) -> Sites:
-    radii, levels = table["radius"][:, None], []
+    radii, nodes = table["radius"][:, None], np.empty(0, _NODE)
     # The high corners are negated, so that one minimum serves both.
     boxes, children = np.hstack([table["origin"] - radii, -table["origin"] - radii]), ~np.arange(len(table))
-    while not levels or len(boxes) > 1:
+    while len(boxes) > min(len(nodes), 1):
         spare = -len(boxes) % _BRANCHES
         boxes = np.pad(boxes, ((0, spare), (0, 0)), constant_values=np.inf).reshape(-1, _BRANCHES, 6).swapaxes(1, 2)
         level = np.empty(len(boxes), _NODE)
         level["low"], level["high"] = boxes[:, :3], -boxes[:, 3:]
         level["child"] = np.pad(children, (0, spare)).reshape(-1, _BRANCHES)
-        boxes, children = boxes.min(2), sum(map(len, levels)) + np.arange(len(level))
-        levels.append(level)
-    return Sites(table, np.concatenate(levels))
+        boxes, children = boxes.min(2), len(nodes) + np.arange(len(level))
+        nodes = np.concatenate([nodes, level])
+    return Sites(table, nodes)
 
 
 @helper
@@ -82,7 +82,7 @@ def find_sites(sites: Sites, centre: Vec3, radius: float, found: Ints) -> int:
 
 
 @helper
-def _gap(node: Record, axis: int, lane: int, place: float) -> float:
+def _gap(node: Record, axis: int, lane: int, place: float) -> np.float32:
     return max(node.low[axis, lane] - place, place - node.high[axis, lane], np.float32(0))
 
 

@@ -9,8 +9,8 @@ from ..numeric.jit import kernel
 from ..numeric.pool import Pool
 from ..scene import LUMINANCE
 
-_STIFFNESS = 60  # a step's cost, against that of changing a texel
-_SWEEPS = 16
+_STIFFNESS = 100  # a step's cost, against that of changing a texel
+_SWEEPS = 32
 
 
 class Seams(NamedTuple):

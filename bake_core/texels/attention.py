@@ -30,7 +30,7 @@ def viewers(
 ) -> tuple[list[LightTree], bool]:
     """As lamps, whose light on a surface is the attention that it gets. Also whether the scene tells where they are."""
     positions, weights = _standing_eyes(pool, tracer, samples, surface, scene.unit)
-    groups = [(positions, weights / max(weights.sum(), 1e-30))]
+    groups = [(positions, weights / max(float(weights.sum()), 1e-30))]
     if len(scene.cameras):
         groups.append((scene.cameras, np.full(len(scene.cameras), _CAMERA_SHARE / len(scene.cameras))))
     for matrix in scene.focus:

@@ -122,7 +122,7 @@ def _bound(task: Task, start: int, node: int, known: Floats, tallies: Records) -
     tree, strongest, is_exact = task.tree, 0.0, has_formula(task.tree, node)
     for member in range(len(tallies)):
         anchor, tally = task.tile.anchors[start + member], tallies[member]
-        bound = np.float64(importance(tree.nodes[node], viewpoint(tree, anchor), load_single(anchor.normal)))
+        bound: float = np.float64(importance(tree.nodes[node], viewpoint(tree, anchor), load_single(anchor.normal)))
         if bound > 0 and tree.nodes[node].child < 0:
             light = tree.lights[~tree.nodes[node].child]
             if is_exact:

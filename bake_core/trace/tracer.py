@@ -96,7 +96,7 @@ def _add_instances(
             key = instance.mesh, instance.binding, sheer, filtered
             if key not in shared:
                 shared[key] = EmbreeScene(embree_path, filtered, is_brief=False)
-                margin = ROUNDING * extents(instance.mesh).max()
+                margin = ROUNDING * float(extents(instance.mesh).max())
                 corners = widened_corners(positions, triangles[instance.mesh], present, margin)
                 shared[key].add_triangles(0, 0xFFFFFFFF, corners, filtered)
                 shared[key].commit()

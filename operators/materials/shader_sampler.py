@@ -55,7 +55,7 @@ def sample_swatches(requests: list[Request], formula: Formula = closure_colors) 
         return []
     corners = _shelve([requests[index].size for index, _ in cells])
     placed = [Cell(requests[index], color, corner) for (index, color), corner in zip(cells, corners, strict=True)]
-    size = np.max([np.add(cell.corner, cell.request.size) for cell in placed], axis=0)
+    size = np.array([np.add(cell.corner, cell.request.size) for cell in placed]).max(0)
     image = sample_cells(placed, size, formula)
     for (index, color), (x, y) in zip(cells, corners, strict=True):
         swatches[index][:, :, color] = image[y : y + requests[index].size[1], x : x + requests[index].size[0]]

@@ -99,7 +99,7 @@ def _estimate(context: bpy.types.Context, settings: Settings, roles: Roles) -> d
         owner, source, mesh = owner_of(item), item.object.original, item.object.data
         if roles.of(owner) == roles.of(source) == "receive" and not owner.hide_render:
             if mesh.as_pointer() not in measured:
-                area = np.nansum(read_array(mesh.polygons, "area"))
+                area = float(np.nansum(read_array(mesh.polygons, "area")))
                 measured[mesh.as_pointer()] = area, len(mesh.polygons), len(mesh.loops) - 2 * len(mesh.polygons)
             area, faces, triangles = measured[mesh.as_pointer()]
             area *= math.prod(sorted(map(abs, item.matrix_world.to_scale()))[1:]) / metre(context.scene) ** 2

@@ -6,7 +6,8 @@ from support.addon import bake
 from support.measure import Shown, cycles_light, error, grid, light_at
 
 
-def test_tiled_floor_matches_a_joined_one_without_steps():
+@pytest.mark.parametrize("size", [184, 192, 196])  # the step depends on where texels fall on a shadow's edge
+def test_tiled_floor_matches_a_joined_one_without_steps(size):
     build.box("Room", (4.2, 4.2, 3), at=(0, 0, 1.4), inward=True).lumel.role = "cast"
     build.box(at=(0.3, 0.2, 1)).lumel.role = "cast"
     build.lamp("AREA", at=(1, 0.4, 2.5), size=0.8)
@@ -16,7 +17,7 @@ def test_tiled_floor_matches_a_joined_one_without_steps():
     bpy.data.objects.remove(floor)
     for number, place in enumerate(grid(1.5, 4)):
         build.plane("Tile", 1, at=place, turn=(0, 0, 90 * number)).lumel.scale = 1 + number % 3 / 5
-    bake(size=192)
+    bake(size=size)
     shown = Shown()
     assert error(shown.light(grid(1.9, 16)), joined) < 0.012
     on_seams = np.array([(x, y, 0) for x in (-1, 0, 1) for y in np.linspace(-1.97, 1.97, 90)])
