@@ -24,6 +24,7 @@ _LEAVES_PER_REGION = 16
 _NEXT_REGION = 0.1  # what the regions before and after it count for in a guide
 _BLUR = 0.3  # what the next row and the next column count for in a bin
 _EVEN_SHARE = 0.45  # every bin is taken to be brighter by this much of the region's mean radiance
+_LEAST_EVEN = 0.25  # or by this much of the guide's own mean, since a half hidden region's is far too low
 _PRIOR_RAYS = 1  # of the mean radiance, in each bin
 _CHUNK = 1 << 6  # regions
 
@@ -72,7 +73,8 @@ def learned_guides(pool: Pool, sums: Floats) -> Guides:
         for axis in (2, 3):
             near += np.float32(_BLUR) * (np.roll(near, 1, axis) + np.roll(near, -1, axis))
         counts, squares = near.reshape(2, -1, BINS) + np.float32(_PRIOR_RAYS)
-        weights[start:stop] = np.sqrt(squares / counts) + np.float32(_EVEN_SHARE)
+        expected = np.sqrt(squares / counts)
+        weights[start:stop] = expected + np.maximum(_LEAST_EVEN * expected.mean(1, keepdims=True), _EVEN_SHARE)
 
     pool.over(len(weights), _CHUNK, learn)
     return even_guides()._replace(weights=weights)
