@@ -24,7 +24,7 @@ _LEAVES_PER_REGION = 16
 _NEXT_REGION = 0.1  # what the regions before and after it count for in a guide
 _BLUR = 0.3  # what the next row and the next column count for in a bin
 _EVEN_SHARE = 0.45  # every bin is taken to be brighter by this much of the region's mean radiance
-_LEAST_EVEN = 0.25  # or by this much of the guide's own mean, since a half hidden region's is far too low
+_LEAST_EVEN = 0.35  # or by this much of the guide's own mean, since a half hidden region's is far too low
 _PRIOR_RAYS = 1  # of the mean radiance, in each bin
 _CHUNK = 1 << 6  # regions
 

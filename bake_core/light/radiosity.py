@@ -27,7 +27,7 @@ from .transfer import Transfer, find_transfer
 from .tree import LightTree, light_trees
 
 _CHUNK = 1 << 12
-_LAMP_RAYS, _VIRTUAL_RAYS = 2, 8
+_LAMP_RAYS, _VIRTUAL_RAYS = 4, 8
 _ROUGHLY_SETTLED, _SETTLED = 5e-3, 5e-4  # the last bounce's mean share of a patch's light
 _LUCKIEST = 4  # times the light of its region, that a patch is believed to get
 _MEAN_GRAZING = 1 / 21  # of (1 - cosine)^5, over the cosine-weighted hemisphere
