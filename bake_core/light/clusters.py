@@ -37,6 +37,12 @@ class Clusters(NamedTuple):
         """Of the points' values, for each cluster."""
         return np.add.reduceat(values.take(self.members, axis=0), self.offsets[:-1], axis=0)
 
+    def weightiest(self, weights: Floats, share: float) -> tuple[Ints, Ints]:
+        """The members with at least that share of their cluster's greatest weight, and their count in each."""
+        own, starts = weights[self.members], self.offsets[:-1]
+        is_kept = own >= share * np.repeat(np.maximum.reduceat(own, starts), np.diff(self.offsets))
+        return self.members[is_kept], np.add.reduceat(is_kept, starts, dtype=np.int64)
+
 
 def find_clusters(pool: Pool, tracer: Tracer, points: Records, leaves: Leaves, most: int) -> Clusters:
     """Points that are left over after a leaf's `most` clusters belong to none."""

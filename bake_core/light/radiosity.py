@@ -29,6 +29,7 @@ from .tree import LightTree, light_trees
 _CHUNK = 1 << 12
 _LAMP_RAYS, _VIRTUAL_RAYS = 4, 8
 _ROUGHLY_SETTLED, _SETTLED = 5e-3, 5e-4  # the last bounce's mean share of a patch's light
+_LEAST_WEIGHT = 0.5  # of a surfel that its patch's rays start from, over the patch's greatest
 _LUCKIEST = 4  # times the light of its region, that a patch is believed to get
 _MEAN_GRAZING = 1 / 21  # of (1 - cosine)^5, over the cosine-weighted hemisphere
 _UNSEEN = 0.1  # a patch that no ray found is judged as if this many viewers with the usual light had
@@ -78,11 +79,12 @@ class _Radiosity:
         albedo += grazing * np.float32(_MEAN_GRAZING)
         self._brightest = np.maximum.reduceat((np.abs(reflected) @ LUMINANCE)[clusters.members], clusters.offsets[:-1])
 
-        is_translucent, counts = through.any(1), np.diff(clusters.offsets)
+        is_translucent = through.any(1)
+        members, counts = clusters.weightiest(surfels.weight, _LEAST_WEIGHT)
         self._patch_of = np.append(np.arange(len(counts)), np.flatnonzero(is_translucent))
         self._albedo = np.vstack([albedo, through[is_translucent]])
-        far_sides = surfels.take(pool, clusters.members[np.repeat(is_translucent, counts)]).turned_over()
-        self._points = pool.take(surfels.points, clusters.members)
+        far_sides = surfels.take(pool, members[np.repeat(is_translucent, counts)]).turned_over()
+        self._points = pool.take(surfels.points, members)
         if len(far_sides):
             self._points = np.concatenate([self._points, far_sides])
         self._offsets, self._regions = starts_of(counts[self._patch_of]), regions_of(clusters.leaf)[self._patch_of]

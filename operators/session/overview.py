@@ -94,7 +94,8 @@ def _level_figures(scene: bpy.types.Scene, held: dict[bpy.types.Object, Holder])
 
 def _estimate(context: bpy.types.Context, settings: Settings, roles: Roles) -> dict[str, str]:
     """From the viewport's meshes, as if each had one side and none were buried."""
-    measured, totals = {}, np.zeros(4)
+    measured: dict[int, tuple[float, int, int]] = {}
+    totals = np.zeros(4)
     for item in filter(has_faces, context.evaluated_depsgraph_get().object_instances):
         owner, source, mesh = owner_of(item), item.object.original, item.object.data
         if roles.of(owner) == roles.of(source) == "receive" and not owner.hide_render:
