@@ -106,7 +106,7 @@ def plot(results: dict[str, dict[str, tuple[float, float]]], path: Path) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="default: three generated levels")
+    parser.add_argument("files", nargs="*", type=Path, help="default: four generated levels")
     parser.add_argument("--size", type=int, default=1024)
     parser.add_argument("--samples", type=int, nargs="+", default=[16, 256], help="for Cycles")
     parser.add_argument("--plot", type=Path, help="write error against time to this image")
@@ -114,7 +114,7 @@ def main() -> None:
     addon.enable()
     with tempfile.TemporaryDirectory() as name:
         sources, results = [path.absolute() for path in options.files], {}
-        for make in () if sources else (levels.atrium, levels.flat, levels.forest):
+        for make in () if sources else (levels.atrium, levels.flat, levels.forest, levels.pinewood):
             build.empty_scene()
             make()
             sources.append(build.save(Path(name, f"{make.__name__}.blend")))

@@ -71,19 +71,25 @@ def flat():
     build.world((0.5, 0.65, 1), 1.5)
 
 
+def _cards(name, centres, across, up, color, is_solid):
+    """A mesh of alpha-cut quads. `is_solid` is their picture's mask."""
+    picture = build.image(np.dstack([np.full((*is_solid.shape, 3), color), is_solid]), name)
+    material = principled(Base_Color=build.texture(picture), Alpha=build.texture(picture, "Alpha"))
+    square = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    corners = (centres[:, None] + square @ np.stack([across, up], 1)).reshape(-1, 3)
+    cards = build.mesh(name, corners, np.arange(len(corners)).reshape(-1, 4).tolist(), material, at=(0, 0, 0))
+    cards.data.uv_layers.new().uv.foreach_set("vector", np.tile((square + 1) / 2, (len(centres), 1)).ravel())
+    return cards
+
+
 def forest():
     """Twenty-five trees of alpha-cut cards."""
     random, (y, x) = np.random.default_rng(5), np.indices((64, 64)) % 16 - 7.5
-    cut = np.dstack([np.full((64, 64, 3), (0.12, 0.3, 0.06)), x**2 + 2.5 * y**2 < 56])
-    picture = build.image(cut, "Leaves")
-    leaves = principled(Base_Color=build.texture(picture), Alpha=build.texture(picture, "Alpha"))
     across = random.normal(size=(150, 3))
     up = np.cross(across, random.normal(size=(150, 3)))
     across, up = (0.45 * each / np.linalg.norm(each, axis=1, keepdims=True) for each in (across, up))
-    square = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
-    cards = random.normal(0, (0.9, 0.9, 0.7), (150, 1, 3)) + square @ np.stack([across, up], 1) + (0, 0, 4.2)
-    crown = build.mesh("Crown", cards.reshape(-1, 3), np.arange(600).reshape(-1, 4).tolist(), leaves, at=(0, 0, 0))
-    crown.data.uv_layers.new().uv.foreach_set("vector", np.tile((square + 1) / 2, (150, 1)).ravel())
+    centres = random.normal((0, 0, 4.2), (0.9, 0.9, 0.7), (150, 3))
+    crown = _cards("Crown", centres, across, up, (0.12, 0.3, 0.06), x**2 + 2.5 * y**2 < 56)
     plane("Ground", 26, matte((0.25, 0.22, 0.12)))
     for place in np.indices((5, 5, 1)).reshape(3, -1).T * 4.5 - (9, 9, 0):
         at = place + random.uniform(-1, 1, 3) * (1, 1, 0) * place.any()
@@ -94,3 +100,31 @@ def forest():
         build.add("Eye", None, at=(*place, 1.7))
     build.sun(4, (35, 10, 0), angle=0.01)
     build.world((0.35, 0.5, 0.8))
+
+
+def pinewood():
+    """Fourteen conifers with drooping boughs, over ferns and boulders, under a low sun."""
+    random, (y, x) = np.random.default_rng(11), np.indices((128, 128)) / 63.5 - 1
+    frond = (np.abs(x) < 0.55 - 0.45 * y) & ((12 * (y - np.abs(x))) % 1 < 0.7)
+
+    def fronds(name, roots, turns, lengths, rise, color):
+        outward = np.column_stack([np.cos(turns), np.sin(turns), np.full(len(turns), rise)]) * lengths[:, None] / 2
+        return _cards(name, roots + outward, np.cross(outward, (0, 0, 0.6)), outward, color, frond)
+
+    heights = np.linspace(2, 9, 70)
+    boughs = fronds(
+        "Boughs", heights[:, None] * (0, 0, 1), 2.4 * np.arange(70), 3 - heights / 3.5, -0.3, (0.05, 0.16, 0.06)
+    )
+    roots = random.uniform((-9, -9, 0), (9, 9, 0), (60, 3)).repeat(6, 0)
+    fronds("Ferns", roots, random.uniform(0, 7, 360), random.uniform(0.5, 0.9, 360), 0.7, (0.15, 0.32, 0.07))
+    plane("Ground", 24, matte((0.2, 0.14, 0.08)))
+    for number in range(14):
+        at = 2.6 * np.sqrt(number) * np.array([np.cos(2.4 * number), np.sin(2.4 * number), 0])
+        cylinder("Trunk", 0.2, 9, matte((0.22, 0.13, 0.08)), 10, at=at + (0, 0, 4.5))
+        sphere("Boulder", random.uniform(0.3, 0.7), matte((0.35, 0.35, 0.33)), at=at + (1.1, 0.4, 0))
+        if number:
+            build.add("Boughs", boughs.data, at=at, turn=(0, 0, random.uniform(0, 360)))
+    for place in ((-1.5, -1), (4, -3), (-3, 5.5)):
+        build.add("Eye", None, at=(*place, 1.6))
+    build.sun(5, (68, 0, 40), angle=0.02)
+    build.world((0.45, 0.55, 0.75))

@@ -102,9 +102,9 @@ def _estimate(context: bpy.types.Context, settings: Settings, roles: Roles) -> d
             if mesh.as_pointer() not in measured:
                 area = float(np.nansum(read_array(mesh.polygons, "area")))
                 measured[mesh.as_pointer()] = area, len(mesh.polygons), len(mesh.loops) - 2 * len(mesh.polygons)
-            area, faces, triangles = measured[mesh.as_pointer()]
+            area, *counts = measured[mesh.as_pointer()]
             area *= math.prod(sorted(map(abs, item.matrix_world.to_scale()))[1:]) / metre(context.scene) ** 2
-            totals += area, area * roles.scale(owner, source) ** 2, faces, triangles
+            totals += area, area * roles.scale(owner, source) ** 2, *counts
     area, scaled_area, faces, triangles = np.nan_to_num(totals).tolist()
     if not area:
         return {}
