@@ -26,6 +26,7 @@ _BLUR = 0.3  # what the next row and the next column count for in a bin
 _EVEN_SHARE = 0.45  # every bin is taken to be brighter by this much of the region's mean radiance
 _LEAST_EVEN = 0.35  # or by this much of the guide's own mean, since a half hidden region's is far too low
 _PRIOR_RAYS = 1  # of the mean radiance, in each bin
+_PARTED = 6  # a group has two halves if its light typically lies this factor from its mean
 _CHUNK = 1 << 6  # regions
 
 
@@ -58,6 +59,23 @@ def guide_of(guides: Guides, leaf: int) -> int:
 
 def regions_of(leaves: Ints) -> Ints:
     return leaves // _LEAVES_PER_REGION
+
+
+def typical_light(own: Floats, groups: Ints) -> Floats:
+    """For each luminance but 0, the geometric mean of its group's.
+
+    Where a wall parts a group, its bright half has a mean of its own. Against the mean of both, the sky outside would
+    fill the guide of the dim room inside.
+    """
+    lit = own > 0
+    logarithms = np.log(np.where(lit, own, 1))
+
+    def mean(groups: Ints, values: Floats) -> Floats:
+        return (np.bincount(groups, lit * values) / np.maximum(np.bincount(groups, lit), 1))[groups]
+
+    whole = mean(groups, logarithms)
+    is_bright_half = (logarithms > whole) & (mean(groups, (logarithms - whole) ** 2) > np.log(_PARTED) ** 2)
+    return lit * np.exp(np.maximum(mean(2 * groups + is_bright_half, logarithms), whole)).astype(np.float32)
 
 
 def learned_guides(pool: Pool, sums: Floats) -> Guides:

@@ -17,7 +17,7 @@ from ..trace.tracer import SURFACES, Tracer
 from .bright_patches import doubtful_patches, measure_patches, peak_shares, virtual_lights
 from .direct import direct_light
 from .fans import Emitters
-from .guides import BINS, even_guides, learned_guides, regions_of
+from .guides import BINS, even_guides, learned_guides, regions_of, typical_light
 from .lights import Lights
 from .moments import DIRECTIONAL, PLAIN
 from .octree import octree_order
@@ -157,11 +157,9 @@ class _Radiosity:
         return irradiance
 
     def _regional(self, irradiance: Floats) -> Floats:
-        """For each lit row, the geometric mean of the luminance on its side of its region."""
-        own = np.abs(irradiance @ LUMINANCE)
-        lit, groups = own > 0, 2 * self._regions + (np.arange(len(own)) >= len(self._source))
-        logarithms = np.bincount(groups, np.log(np.where(lit, own, 1))) / np.maximum(np.bincount(groups, lit), 1)
-        return lit * np.exp(logarithms).astype(np.float32)[groups]
+        """For each row, the typical luminance on its side of its region."""
+        is_far_side = np.arange(len(irradiance)) >= len(self._source)
+        return typical_light(np.abs(irradiance @ LUMINANCE), 2 * self._regions + is_far_side)
 
     def _usual(self, irradiance: Floats) -> Floats:
         return np.maximum(self._regional(irradiance), np.abs(irradiance @ LUMINANCE) / _LUCKIEST)
