@@ -61,11 +61,11 @@ def regions_of(leaves: Ints) -> Ints:
     return leaves // _LEAVES_PER_REGION
 
 
-def typical_light(own: Floats, groups: Ints) -> Floats:
+def typical_light(own: Floats, groups: Ints, by_halves: bool) -> Floats:
     """For each luminance but 0, the geometric mean of its group's.
 
-    Where a wall parts a group, its bright half has a mean of its own. Against the mean of both, the sky outside would
-    fill the guide of the dim room inside.
+    With `by_halves`, the bright half of a group that a wall parts has a mean of its own. Against the mean of both, the
+    sky outside would fill the guide of the dim room inside.
     """
     lit = own > 0
     logarithms = np.log(np.where(lit, own, 1))
@@ -75,7 +75,8 @@ def typical_light(own: Floats, groups: Ints) -> Floats:
 
     whole = mean(groups, logarithms)
     is_bright_half = (logarithms > whole) & (mean(groups, (logarithms - whole) ** 2) > np.log(_PARTED) ** 2)
-    return lit * np.exp(np.maximum(mean(2 * groups + is_bright_half, logarithms), whole)).astype(np.float32)
+    half = mean(2 * groups + is_bright_half, logarithms) if by_halves else whole
+    return np.where(lit, np.exp(np.maximum(half, whole)), 0).astype(np.float32)
 
 
 def learned_guides(pool: Pool, sums: Floats) -> Guides:

@@ -96,11 +96,9 @@ class _Radiosity:
             Emitters(self._patches, self._sky_alone(), even_guides()), nothing, quality.rough_patch_rays, 0
         )
         irradiance = self._settle(rough, nothing, None, _ROUGHLY_SETTLED)
-        # A patch whose one lucky ray found a bright spot must not pass for bright itself.
-        irradiance *= np.minimum(_LUCKIEST * self._regional(irradiance) / (np.abs(irradiance @ LUMINANCE) + 1e-20), 1)[
-            :, None
-        ]
-        virtual_trees = self._refine_bright_patches(rough, irradiance)
+        # Peaks keep this rough light for good, so they are judged the more strictly.
+        virtual_trees = self._refine_bright_patches(rough, self._believed(irradiance, by_halves=False))
+        irradiance = self._believed(irradiance, by_halves=True)
 
         final = self._transfer(self._emitters(rough, irradiance), irradiance, quality.patch_rays, 1)
         from_virtual = self._direct(virtual_trees, self._points.take(self._offsets[:-1]), _VIRTUAL_RAYS)[:, 0]
@@ -156,13 +154,18 @@ class _Radiosity:
                 break
         return irradiance
 
-    def _regional(self, irradiance: Floats) -> Floats:
+    def _regional(self, irradiance: Floats, by_halves: bool) -> Floats:
         """For each row, the typical luminance on its side of its region."""
         is_far_side = np.arange(len(irradiance)) >= len(self._source)
-        return typical_light(np.abs(irradiance @ LUMINANCE), 2 * self._regions + is_far_side)
+        return typical_light(np.abs(irradiance @ LUMINANCE), 2 * self._regions + is_far_side, by_halves)
+
+    def _believed(self, irradiance: Floats, by_halves: bool) -> Floats:
+        """A patch whose one lucky ray found a bright spot must not pass for bright itself."""
+        most = _LUCKIEST * self._regional(irradiance, by_halves)
+        return irradiance * np.minimum(most / (np.abs(irradiance @ LUMINANCE) + 1e-20), 1)[:, None]
 
     def _usual(self, irradiance: Floats) -> Floats:
-        return np.maximum(self._regional(irradiance), np.abs(irradiance @ LUMINANCE) / _LUCKIEST)
+        return np.maximum(self._regional(irradiance, by_halves=True), np.abs(irradiance @ LUMINANCE) / _LUCKIEST)
 
     def _emitters(self, transfer: Transfer, irradiance: Floats) -> Emitters:
         radiance = self._radiance(irradiance)

@@ -17,7 +17,7 @@ def test_one_huge_peak_leaves_a_fair_share_of_rays_for_the_other_directions():
 
 def test_the_sunlit_half_of_a_region_is_typical_but_one_lucky_patch_is_not():
     parted, lucky = [1.0] * 8 + [1e-4] * 8, [30.0] + [1.0] * 14 + [0.0]
-    typical = typical_light(np.array(parted + lucky), np.repeat([0, 1], 16))
+    typical = typical_light(np.array(parted + lucky), np.repeat([0, 1], 16), by_halves=True)
     assert typical[:8] == pytest.approx(1)
     assert typical[16] == pytest.approx(30 ** (1 / 15))
     assert typical[-1] == 0
