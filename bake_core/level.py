@@ -114,12 +114,10 @@ class Level:
             quality = quality.for_share(len(candidates) / quality.candidates) if self.influence else quality
             quality = quality.for_ray_cost(1 + _LEAF_RAY_COST * see_through_share(tracer, self.samples, candidates))
             placed = place_sites(pool, tracer, self.samples, candidates, spacings, quality)
-            # A level that needs few sites is simple enough for few patches.
-            walks = int(quality.walks * np.clip(len(placed.points) / quality.most_sites, 0.6, 1))
             origins = (
-                candidates[systematic_choice(np.ones(len(candidates)), walks)]
+                candidates[systematic_choice(np.ones(len(candidates)), quality.walks)]
                 if self.influence
-                else self.scatter(walks)[0]
+                else self.scatter(quality.walks)[0]
             )
             starts = np.concatenate([origins, other_starts])
 
