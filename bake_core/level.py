@@ -140,7 +140,7 @@ class Level:
             )
         masks = [mask_trees(lamp) for lamp in masked_lamps(scene) if not scene.receivers[0].by_vertex]
         shares = far_shares(tracer.materials, self.atlas.surface, self.atlas.layout.charts.label)
-        far = FarSide(self.mapping.turned_over(), shares, shares.any(1)) if shares.any() else None
+        far = FarSide(self.mapping.turned_over(), shares, shares.max(1) > 0) if shares.any() else None
         self.solution = Solution(quality, groups, occlusion, masks, far, settings.directional)
 
     def scatter(self, count: int) -> tuple[Records, Floats]:
