@@ -10,7 +10,8 @@ from ..numeric.vectors import load, luminance
 NO_CHART = -1  # the owner of a texel that no chart is near
 
 # A texel's age is the round in which it got its light. An untouched one neither gets nor gives any.
-LIT, UNTOUCHED, BURIED, EMPTY = 0, 253, 254, 255
+# A pocket keeps its own only if no other light is near.
+LIT, UNTOUCHED, BURIED, POCKET, EMPTY = 0, 252, 253, 254, 255
 
 UNBURYING_ROUNDS = 2
 _EXTRA_ROUNDS = 3  # past the padding, for mip maps
@@ -23,7 +24,7 @@ def dilate(pool: Pool, image: Floats, age: Ints, owner: Ints, padding: int) -> N
     """Fill a (side, side, channels) page in place. Its first three channels are the light."""
     for number in range(1, UNBURYING_ROUNDS + 1 + padding + _EXTRA_ROUNDS):
         if number == UNBURYING_ROUNDS + 1:
-            age[age == BURIED] = LIT
+            age[(age == BURIED) | (age == POCKET)] = LIT
 
         def fill(band: slice, number: int = number) -> None:
             _fill_round(image, age, owner, number, band.start, band.stop, np.empty(image.shape[2]))
@@ -57,7 +58,7 @@ def _fill_round(image: Floats, age: Ints, owner: Ints, number: int, start: int, 
             if not _blend_neighbours(image, age, owner, number, x, y, blend):
                 continue
             own, around = luminance(load(image[y, x])), luminance(load(blend))
-            if age[y, x] == EMPTY or not _LEAST_KEPT * around <= own <= _MOST_KEPT * around:
+            if age[y, x] > BURIED or not _LEAST_KEPT * around <= own <= _MOST_KEPT * around:
                 for channel in range(len(blend)):
                     image[y, x, channel] = blend[channel]
             age[y, x] = number

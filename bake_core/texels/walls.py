@@ -1,7 +1,7 @@
 """Texels that a wall parts from a far brighter neighbour. Bilinear filtering mixes the two, so one has to give way.
 
 Where the dark side is a room, a leak would show far more than a dark line does, and the bright texel gives way.
-Where it is a crack, or the inside of solids that overlap, nobody can see it, and it counts as buried.
+Where it is a crack, or the inside of a hollow wall or of solids that overlap, it is a pocket, which gives way.
 """
 
 from collections.abc import Callable
@@ -14,18 +14,21 @@ from ..numeric.arrays import Bools, Floats, Ints, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.pool import Pool
 from ..numeric.sampling import Samples
-from ..numeric.vectors import along, cross, length, load, sub, unit
-from ..post.dilate import BURIED, LIT
+from ..numeric.vectors import Vec3, along, cross, dot, length, load, sub, unit
+from ..post.dilate import BURIED, LIT, POCKET
 from ..trace.queries import closest_hit, is_walled_off
-from ..trace.rays import POINT
+from ..trace.rays import POINT, Hit, hit_position
 from ..trace.tracer import WALLS, Tracer
 from .burial import is_in_room
 from .coverage import TEXEL, Coverage
 from .tile import Mapping, are_parted, place_in_texel
 
-_CONTRAST = 3  # between the two sides, below which the mix does not show
+_CONTRAST = 3  # between the two sides, below which the mix shows less than giving way would
+_HOLLOW_CONTRAST = 1.25  # the same for the inside of a wall, where giving way costs nothing
 _HEIGHT, _LENGTH = 0.5, 2.0  # texels: a wall stands taller than this, and runs on this far along one side
 _ROOM_METRES, _ROOM_TEXELS = 1.0, 64  # a room is wider than the smaller of these
+_THICKEST_WALL = 0.8  # metres; between the backs of two faces, a wider space is a corridor
+_PARALLEL = 0.8  # cosine between a wall's two faces
 _POCKET_REACH = 2  # texels from the bright side; the first row is filled from its neighbours, so those count too
 _BAND = 32
 
@@ -49,6 +52,7 @@ def settle_walls(
     near_walls: Bools, metre: float,
 ) -> None:  # fmt: skip
     """`image` is a page whose first three channels are the light, and `age` says which texels are LIT."""
+    near_walls = near_walls | np.roll(near_walls, 1, 1) | np.roll(near_walls, -1, 1)  # dilation reads diagonals too
     page = _Page(coverage.quarters, coverage.owner, image, age, near_walls)
 
     def pairs(search: Callable[[int, int, _Scratch], int]) -> Ints:
@@ -58,9 +62,9 @@ def settle_walls(
 
         return np.concatenate(pool.over(len(age), _BAND, band)).T
 
-    y, x, _, _ = pairs(partial(_find_pockets, tracer, mapping, samples, page, _ROOM_METRES * metre))
-    age[y, x] = BURIED
-    y, x, dark_y, dark_x = pairs(partial(_find_leaks, tracer, mapping, samples, page, _ROOM_METRES * metre))
+    y, x, _, _ = pairs(partial(_find_pockets, tracer, mapping, samples, page, metre))
+    age[y, x] = POCKET
+    y, x, dark_y, dark_x = pairs(partial(_find_leaks, tracer, mapping, samples, page, metre))
     image[y, x] = image[dark_y, dark_x]
 
 
@@ -82,46 +86,78 @@ def _place_pair(tracer: Tracer, mapping: Mapping, page: _Page, pair: Ints, scrat
 
 
 @helper
-def _is_pocket(tracer: Tracer, mapping: Mapping, samples: Samples, points: Records, size: float, room: float) -> bool:
+def _wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> tuple[Hit, Vec3]:
+    """The first face on the way from one POINT to another, a little off their surface, and the place on it."""
+    start = along(load(a.origin), load(a.face_normal), _HEIGHT * size)
+    way = sub(along(load(b.origin), load(b.face_normal), _HEIGHT * size), start)
+    hit = closest_hit(tracer, start, unit(way), length(way), WALLS)
+    return hit, hit_position(tracer.margins, start, unit(way), hit)
+
+
+@helper
+def _is_in_hollow_wall(tracer: Tracer, point: Record, beyond: Record, size: float, metre: float) -> bool:
+    """Whether a POINT lies between the backs of two near faces, one of which parts it from the other point."""
+    near, place = _wall_between(tracer, point, beyond, size)
+    if not near.is_back:
+        return False
+    far = closest_hit(tracer, place, near.normal, _THICKEST_WALL * metre, WALLS)
+    return far.is_back and dot(near.normal, far.normal) < -_PARALLEL
+
+
+@helper
+def _has_room(
+    tracer: Tracer, mapping: Mapping, samples: Samples, point: Record, beyond: Record, size: float, metre: float
+) -> bool:
+    """A wall that lacks its top or an end is long and lets light in, but is no room."""
+    return not _is_in_hollow_wall(tracer, point, beyond, size, metre) and is_in_room(
+        tracer, mapping.hollows, samples, point, min(_ROOM_METRES * metre, _ROOM_TEXELS * size)
+    )
+
+
+@helper
+def _is_pocket(tracer: Tracer, mapping: Mapping, samples: Samples, points: Records, size: float, metre: float) -> bool:
     """Whether the first of two POINTs is parted from the second, and in no room."""
-    return are_parted(tracer, points[0], points[1], size) and not is_in_room(
-        tracer, mapping.hollows, samples, points[0], min(room, _ROOM_TEXELS * size)
+    return are_parted(tracer, points[0], points[1], size) and not _has_room(
+        tracer, mapping, samples, points[0], points[1], size, metre
     )
 
 
 @kernel
 def _find_pockets(
-    tracer: Tracer, mapping: Mapping, samples: Samples, page: _Page, room: float, start: int, stop: int,
+    tracer: Tracer, mapping: Mapping, samples: Samples, page: _Page, metre: float, start: int, stop: int,
     scratch: _Scratch,
 ) -> int:  # fmt: skip
     count, side = 0, len(page.age)
     for y in range(start, stop):
         for x in range(side):
-            if not page.near_walls[y, x] or page.age[y, x] != LIT:
+            if not page.near_walls[y, x]:
                 continue
-            pair, best = scratch.found[count], 0.0
+            pair, own, best = scratch.found[count], _brightness(page, y, x), 0.0
+            if not (page.age[y, x] == LIT or (page.age[y, x] == BURIED and own)):
+                continue
             for ny in range(max(y - _POCKET_REACH, 0), min(y + _POCKET_REACH + 1, side)):
                 for nx in range(max(x - _POCKET_REACH, 0), min(x + _POCKET_REACH + 1, side)):
                     bright = _brightness(page, ny, nx)
-                    if bright > _CONTRAST * _brightness(page, y, x) and page.owner[ny, nx] == page.owner[y, x]:
-                        nearness = bright / ((ny - y) ** 2 + (nx - x) ** 2)
+                    if bright > _HOLLOW_CONTRAST * own and page.owner[ny, nx] == page.owner[y, x]:
+                        nearness = (bright - own) / ((ny - y) ** 2 + (nx - x) ** 2)
                         if nearness > best and page.age[ny, nx] == LIT:
                             best, pair[0], pair[1], pair[2], pair[3] = nearness, y, x, ny, nx
             if best:
                 size = _place_pair(tracer, mapping, page, pair, scratch)
-                count += _is_pocket(tracer, mapping, samples, scratch.points, size, room)
+                if page.age[y, x] == LIT and _brightness(page, pair[2], pair[3]) > _CONTRAST * own:
+                    count += _is_pocket(tracer, mapping, samples, scratch.points, size, metre)
+                else:
+                    count += _is_in_hollow_wall(tracer, scratch.points[0], scratch.points[1], size, metre)
     return count
 
 
 @helper
 def _is_wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> bool:
-    up = load(a.face_normal)
-    start, end = along(load(a.origin), up, _HEIGHT * size), along(load(b.origin), load(b.face_normal), _HEIGHT * size)
-    hit = closest_hit(tracer, start, unit(sub(end, start)), length(sub(end, start)), WALLS)
+    hit, place = _wall_between(tracer, a, b, size)
     if hit.instance < 0:
         return False
     # A post or a blade of grass is no wall.
-    place, aside = along(start, unit(sub(end, start)), hit.distance), unit(cross(hit.normal, up))
+    aside = unit(cross(hit.normal, load(a.face_normal)))
     for side in (-_LENGTH, _LENGTH):
         further = along(place, aside, side * size)
         if is_walled_off(tracer, along(further, hit.normal, size / 2), along(further, hit.normal, -size / 2)):
@@ -131,19 +167,19 @@ def _is_wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> bool:
 
 @helper
 def _must_give_way(
-    tracer: Tracer, mapping: Mapping, samples: Samples, points: Records, size: float, room: float
+    tracer: Tracer, mapping: Mapping, samples: Samples, points: Records, size: float, metre: float
 ) -> bool:
     """Whether the first of two POINTs is in a pocket, or behind a wall from a room that the second is in."""
-    if _is_pocket(tracer, mapping, samples, points, size, room):
+    if _is_pocket(tracer, mapping, samples, points, size, metre):
         return True
-    return _is_wall_between(tracer, points[0], points[1], size) and is_in_room(
-        tracer, mapping.hollows, samples, points[1], min(room, _ROOM_TEXELS * size)
+    return _is_wall_between(tracer, points[0], points[1], size) and _has_room(
+        tracer, mapping, samples, points[1], points[0], size, metre
     )
 
 
 @kernel
 def _find_leaks(
-    tracer: Tracer, mapping: Mapping, samples: Samples, page: _Page, room: float, start: int, stop: int,
+    tracer: Tracer, mapping: Mapping, samples: Samples, page: _Page, metre: float, start: int, stop: int,
     scratch: _Scratch,
 ) -> int:  # fmt: skip
     count, side = 0, len(page.age)
@@ -158,7 +194,7 @@ def _find_leaks(
                     if is_darker and page.owner[ny, nx] == page.owner[y, x]:
                         pair[0], pair[1], pair[2], pair[3] = y, x, ny, nx
                         size = _place_pair(tracer, mapping, page, pair, scratch)
-                        if _must_give_way(tracer, mapping, samples, scratch.points, size, room):
+                        if _must_give_way(tracer, mapping, samples, scratch.points, size, metre):
                             darkest, dark_y, dark_x = _brightness(page, ny, nx), ny, nx
             pair[2], pair[3] = dark_y, dark_x
             count += dark_y != y or dark_x != x
