@@ -86,22 +86,31 @@ def _add_direct_light(
         for step in range(counts[index]):
             start_pick(picks[picked], tree, points[index], (step + phase) / counts[index], index, step)
             picked += 1
-        if picked < _BATCH and index < len(points) - 1:
-            continue
-        pick_lights(tree, tree.nodes[0], picks[:picked])
-        used = 0
-        for pick in picks[:picked]:
-            point, count = points[pick.owner], counts[pick.owner]
-            if pick.chance > 0 and tracer.link_sets[tree.lights[~pick.fork].lights, point.instance]:
-                u, v = square_sample(samples.lamp, (sample_index + pick.owner) * count + pick.number)
-                source, origin, normal = tree.lights[~pick.fork], load(point.origin), load(point.normal)
-                sample = sample_light(source, origin, normal, u, v)
-                weight = sample.weight * dot(normal, sample.direction) / (pick.chance * count)
-                if weight > 0:
-                    start = shadow_origin(point, sample.direction)
-                    aim_shadow_ray(rays[used], tree, source, start, origin, sample, weight)
-                    rays[used].owner, used = pick.owner, used + 1
-        cast_shadows(tracer, rays[:used], tree.mask, False)
-        for ray in rays[:used]:
-            add_light(light[ray.owner], load(ray.light), load(ray.direction), load(points[ray.owner].normal))
-        picked = 0
+        if picked >= _BATCH or index == len(points) - 1:
+            pick_lights(tree, tree.nodes[0], picks[:picked])
+            used = 0
+            for pick in picks[:picked]:
+                point, count = points[pick.owner], counts[pick.owner]
+                used += pick.chance > 0 and _aim(tracer, tree, samples, point, sample_index, count, pick, rays[used])
+            cast_shadows(tracer, rays[:used], tree.mask, False)
+            for ray in rays[:used]:
+                add_light(light[ray.owner], load(ray.light), load(ray.direction), load(points[ray.owner].normal))
+            picked = 0
+
+
+@helper
+def _aim(
+    tracer: Tracer, tree: LightTree, samples: Samples, point: Record, sample_index: int, count: int, pick: Record,
+    ray: Record,
+) -> bool:  # fmt: skip
+    """One of a point's `count` rays. Returns whether it can bring light."""
+    source, origin, normal = tree.lights[~pick.fork], load(point.origin), load(point.normal)
+    if not tracer.link_sets[source.lights, point.instance]:
+        return False
+    u, v = square_sample(samples.lamp, (sample_index + pick.owner) * count + pick.number)
+    sample = sample_light(source, origin, normal, u, v)
+    weight = sample.weight * dot(normal, sample.direction) / (pick.chance * count)
+    if weight > 0:
+        aim_shadow_ray(ray, tree, source, shadow_origin(point, sample.direction), origin, sample, weight)
+        ray.owner = pick.owner
+    return bool(weight > 0)

@@ -12,9 +12,10 @@ import numpy as np
 
 from ..numeric.arrays import Floats, Records
 from ..numeric.jit import Record, helper, wide_int
+from ..numeric.lanes import LANES, NUMBERS, VALUES, VECTORS
 from ..numeric.memory import array_at, stack_memory
 from ..numeric.sampling import GOLDEN, PLASTIC, fraction, uniform
-from ..numeric.vectors import TINY, Vec3, dot, load, luminance, store
+from ..numeric.vectors import TINY, Vec3, dot, load, load_single, luminance, store
 from ..trace.queries import first_surface
 from ..trace.rays import FAR, hit_position
 from ..trace.tracer import Tracer
@@ -22,26 +23,24 @@ from .guides import BINS, COLUMNS, ROWS, Guides, guide_of, map_direction
 from .octree import NO_LEAF, NOWHERE, find_leaf, find_leaves, octree_key
 from .patches import NO_PATCH, Patches, find_patch
 
-LANES = 16
 _SKY_SIDE = 128  # of the sky's map, which is laid out as a guide is
 SKY_CELLS = _SKY_SIDE**2
 LOST = -1  # in place of an emitter: the ray was not cast, or met a surface that has no patch
 
-_NUMBERS, _VALUES, _VECTORS = (np.int32, LANES), (np.float32, LANES), (np.float32, (3, LANES))
 _BUNDLE = np.dtype(
     [
         ("key", np.int64, LANES),  # in the octree, of the place that it hit
-        ("emitter", _NUMBERS),
-        ("bin", _NUMBERS),
-        ("up", _VALUES),  # how far into the bin's share it is aimed
-        ("across", _VALUES),  # on the guide's map
-        ("weight", _VALUES),  # its share of the cosine-weighted hemisphere; 0 in a spare lane
-        ("distance", _VALUES),
-        ("direction", _VECTORS),
-        ("position", _VECTORS),
-        ("normal", _VECTORS),
-        ("tint", _VECTORS),  # from glass on the way
-        ("light", _VECTORS),  # that it brings
+        ("emitter", NUMBERS),
+        ("bin", NUMBERS),
+        ("up", VALUES),  # how far into the bin's share it is aimed
+        ("across", VALUES),  # on the guide's map
+        ("weight", VALUES),  # its share of the cosine-weighted hemisphere; 0 in a spare lane
+        ("distance", VALUES),
+        ("direction", VECTORS),
+        ("position", VECTORS),
+        ("normal", VECTORS),
+        ("tint", VECTORS),  # from glass on the way
+        ("light", VECTORS),  # that it brings
     ]
 )
 
@@ -117,7 +116,7 @@ def _choose_bins(guides: Guides, leaf: int, normal: Vec3, u: float, v: float, ra
     """
     guide, bins = guides.weights[guide_of(guides, leaf)], guides.bins
     below = array_at(stack_memory(_SHARE_BYTES), BINS + COLUMNS, np.float32)  # sums of each column, up to each row
-    x, y, z, total = np.float32(normal[0]), np.float32(normal[1]), np.float32(normal[2]), 0.0
+    (x, y, z), total = load_single(normal), 0.0
     for number in range(COLUMNS):
         below[number] = 0
     for number in range(BINS):

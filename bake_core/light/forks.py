@@ -4,20 +4,18 @@ import numpy as np
 
 from ..numeric.arrays import Ints, Records
 from ..numeric.jit import kernel
+from ..numeric.lanes import LANES, NUMBERS, VALUES, VECTORS
 
-PRONGS = 16
-
-_NUMBERS, _VALUES, _VECTORS = (np.int32, PRONGS), (np.float32, PRONGS), (np.float32, (3, PRONGS))
 FORK = np.dtype(  # fields of each prong's NODE; a spare prong has no power
     [
-        ("centre", _VECTORS),
-        ("radius", _VALUES),
-        ("power", _VALUES),
-        ("beam", _VECTORS),
-        ("spill", _VALUES),
-        ("leeway", _VALUES),
-        ("first", _NUMBERS),
-        ("fork", _NUMBERS),
+        ("centre", VECTORS),
+        ("radius", VALUES),
+        ("power", VALUES),
+        ("beam", VECTORS),
+        ("spill", VALUES),
+        ("leeway", VALUES),
+        ("first", NUMBERS),
+        ("fork", NUMBERS),
     ]
 )
 _SPARE, _UNREACHED = -1, np.iinfo(np.int32).max
@@ -26,7 +24,7 @@ _SPARE, _UNREACHED = -1, np.iinfo(np.int32).max
 def forks_of(nodes: Records) -> Records:
     """It also gives each NODE its fork."""
     nodes["fork"] = np.where(nodes["child"] < 0, nodes["child"], _UNREACHED)
-    prongs = np.empty((len(nodes) // 2, PRONGS), np.int32)
+    prongs = np.empty((len(nodes) // 2, LANES), np.int32)
     prongs = prongs[: _find_prongs(nodes, prongs)]
     forks = np.empty(len(prongs), FORK)
     for name in FORK.names or ():
@@ -42,10 +40,10 @@ def _find_prongs(nodes: Records, prongs: Ints) -> int:
     for root in range(len(nodes)):  # parents come before their children
         if nodes[root].fork != _UNREACHED:
             continue
-        row, whole = prongs[count], PRONGS if nodes[root].last - nodes[root].first >= PRONGS else 1
-        for lane in range(PRONGS):
+        row, whole = prongs[count], LANES if nodes[root].last - nodes[root].first >= LANES else 1
+        for lane in range(LANES):
             row[lane] = _SPARE if lane else root
-        for used in range(1, PRONGS):
+        for used in range(1, LANES):
             largest, most = 0, 0
             for lane in range(used):
                 lights = nodes[row[lane]].last - nodes[row[lane]].first + 1

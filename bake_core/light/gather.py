@@ -7,10 +7,11 @@ import numpy as np
 
 from ..numeric.arrays import Floats, Ints, Records
 from ..numeric.jit import helper, kernel
+from ..numeric.lanes import LANES
 from ..numeric.memory import array_at, stack_memory
 from ..numeric.vectors import ZERO, Vec3, accumulate, along, dot, load, luminance, mul, scale, store, sub
 from ..trace.tracer import Tracer
-from .fans import LANES, Emitters, bundles_for, cast_fan, empty_fan
+from .fans import Emitters, bundles_for, cast_fan, empty_fan
 from .moments import DIRECTIONAL
 
 CONVERGENCE = 0.7  # the noise of a fan of n rays falls as n to this power

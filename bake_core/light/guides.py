@@ -73,10 +73,11 @@ def typical_light(own: Floats, groups: Ints, by_halves: bool) -> Floats:
     def mean(groups: Ints, values: Floats) -> Floats:
         return (np.bincount(groups, lit * values) / np.maximum(np.bincount(groups, lit), 1))[groups]
 
-    whole = mean(groups, logarithms)
-    is_bright_half = (logarithms > whole) & (mean(groups, (logarithms - whole) ** 2) > np.log(_PARTED) ** 2)
-    half = mean(2 * groups + is_bright_half, logarithms) if by_halves else whole
-    return np.where(lit, np.exp(np.maximum(half, whole)), 0).astype(np.float32)
+    typical = mean(groups, logarithms)
+    if by_halves:
+        is_bright_half = (logarithms > typical) & (mean(groups, (logarithms - typical) ** 2) > np.log(_PARTED) ** 2)
+        typical = np.maximum(mean(2 * groups + is_bright_half, logarithms), typical)
+    return np.where(lit, np.exp(typical), 0).astype(np.float32)
 
 
 def learned_guides(pool: Pool, sums: Floats) -> Guides:

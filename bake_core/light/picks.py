@@ -6,10 +6,10 @@ import numpy as np
 
 from ..numeric.arrays import Floats, Records
 from ..numeric.jit import Record, helper
+from ..numeric.lanes import LANES
 from ..numeric.memory import array_at, stack_memory
 from ..numeric.vectors import TINY, load_single, store
 from ..trace.rays import VECTOR
-from .forks import PRONGS
 from .tree import LightTree, importance, viewpoint
 
 PICK = np.dtype(
@@ -24,7 +24,7 @@ PICK = np.dtype(
     ]
 )
 _SIDE_BY_SIDE = 64
-_GOING_BYTES, _SUM_BYTES = 8 * _SIDE_BY_SIDE, 4 * _SIDE_BY_SIDE * (PRONGS + 1)
+_GOING_BYTES, _SUM_BYTES = 8 * _SIDE_BY_SIDE, 4 * _SIDE_BY_SIDE * (LANES + 1)
 
 
 class _Prong(NamedTuple):
@@ -49,7 +49,7 @@ def start_pick(pick: Record, tree: LightTree, point: Record, place: float, owner
 def pick_lights(tree: LightTree, node: Record, picks: Records) -> None:
     """Among those under a node. The PICKs descend side by side, so that no step waits for the one before."""
     going = array_at(stack_memory(_GOING_BYTES), _SIDE_BY_SIDE, np.uint64)
-    sums = array_at(stack_memory(_SUM_BYTES), (_SIDE_BY_SIDE, PRONGS + 1), np.float32)
+    sums = array_at(stack_memory(_SUM_BYTES), (_SIDE_BY_SIDE, LANES + 1), np.float32)
     for start in range(0, len(picks), _SIDE_BY_SIDE):
         count = 0
         for index in range(start, min(start + _SIDE_BY_SIDE, len(picks))):
@@ -69,22 +69,22 @@ def pick_lights(tree: LightTree, node: Record, picks: Records) -> None:
 def _weigh(fork: Record, node: Record, pick: Record, sums: Floats) -> None:
     """The running sums of the prongs' importance. Those that are not under the node have none."""
     origin, normal, first, last = load_single(pick.viewpoint), load_single(pick.normal), node.first, node.last
-    for lane in range(PRONGS):
+    for lane in range(LANES):
         prong = _Prong(
             fork.centre[:, lane], fork.radius[lane], fork.power[lane], fork.beam[:, lane], fork.spill[lane],
             fork.leeway[lane],
         )  # fmt: skip
         sums[lane + 1] = importance(prong, origin, normal) * ((fork.first[lane] >= first) & (fork.first[lane] <= last))
     sums[0] = 0
-    for lane in range(PRONGS):
+    for lane in range(LANES):
         sums[lane + 1] += sums[lane]
 
 
 @helper
 def _descend(fork: Record, pick: Record, sums: Floats) -> None:
-    place, lane, step = min(pick.place, 1 - 1e-9) * sums[PRONGS], 0, PRONGS // 2
+    place, lane, step = min(pick.place, 1 - 1e-9) * sums[LANES], 0, LANES // 2
     while step:
         lane, step = lane + step * (sums[lane + step] <= place), step // 2
     own = sums[lane + 1] - sums[lane]
     pick.fork, pick.place = fork.fork[lane], (place - sums[lane]) / own
-    pick.chance *= own / (sums[PRONGS] + TINY)
+    pick.chance *= own / (sums[LANES] + TINY)

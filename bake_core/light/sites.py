@@ -9,6 +9,7 @@ import numpy as np
 
 from ..numeric.arrays import Ints, Records
 from ..numeric.jit import Record, helper
+from ..numeric.lanes import LANES, NUMBERS, VECTORS
 from ..numeric.memory import array_at, stack_memory
 from ..numeric.vectors import TINY, Vec3, add, along, combine, dot, load, load_single, luminance, sub
 from ..trace.rays import VECTOR
@@ -29,11 +30,9 @@ SITE = np.dtype(
 
 _OFF_PLANE = 40  # what a squared step along the normal counts for, over one along the surface
 LEAST_COSINE = 0.4  # between the normals of a site and a point that uses it
-_BRANCHES = 16
-_CORNERS = np.float32, (3, _BRANCHES)
 # A lane for each child: its box, and its number or the complement of a site's.
-_NODE = np.dtype([("low", _CORNERS), ("high", _CORNERS), ("child", np.int32, _BRANCHES)])
-_STACK_BYTES, _GAP_BYTES = 4 * 8 * _BRANCHES, 4 * _BRANCHES
+_NODE = np.dtype([("low", VECTORS), ("high", VECTORS), ("child", NUMBERS)])
+_STACK_BYTES, _GAP_BYTES = 4 * 8 * LANES, 4 * LANES
 
 
 class Sites(NamedTuple):
@@ -46,11 +45,11 @@ def indexed_sites(table: Records) -> Sites:
     # The high corners are negated, so that one minimum serves both.
     boxes, children = np.hstack([table["origin"] - radii, -table["origin"] - radii]), ~np.arange(len(table))
     while len(boxes) > min(len(nodes), 1):
-        spare = -len(boxes) % _BRANCHES
-        boxes = np.pad(boxes, ((0, spare), (0, 0)), constant_values=np.inf).reshape(-1, _BRANCHES, 6).swapaxes(1, 2)
+        spare = -len(boxes) % LANES
+        boxes = np.pad(boxes, ((0, spare), (0, 0)), constant_values=np.inf).reshape(-1, LANES, 6).swapaxes(1, 2)
         level = np.empty(len(boxes), _NODE)
         level["low"], level["high"] = boxes[:, :3], -boxes[:, 3:]
-        level["child"] = np.pad(children, (0, spare)).reshape(-1, _BRANCHES)
+        level["child"] = np.pad(children, (0, spare)).reshape(-1, LANES)
         boxes, children = boxes.min(2), len(nodes) + np.arange(len(level))
         nodes = np.concatenate([nodes, level])
     return Sites(table, nodes)
@@ -60,7 +59,7 @@ def indexed_sites(table: Records) -> Sites:
 def find_sites(sites: Sites, centre: Vec3, radius: float, found: Ints) -> int:
     """List the sites that reach into a sphere, as far as there is room. Returns their count."""
     stack = array_at(stack_memory(_STACK_BYTES), _STACK_BYTES // 4, np.int32)
-    gaps = array_at(stack_memory(_GAP_BYTES), _BRANCHES, np.float32)
+    gaps = array_at(stack_memory(_GAP_BYTES), LANES, np.float32)
     stack[0], height, count, (x, y, z) = len(sites.nodes) - 1, min(len(sites.nodes), 1), 0, load_single(centre)
     squared = np.float32(radius * radius)
     while height and count < len(found):
@@ -72,10 +71,10 @@ def find_sites(sites: Sites, centre: Vec3, radius: float, found: Ints) -> int:
             count += dot(offset, offset) < (site.radius + radius) ** 2
             continue
         node = sites.nodes[stack[height]]
-        for lane in range(_BRANCHES):
+        for lane in range(LANES):
             gap = _gap(node, 0, lane, x), _gap(node, 1, lane, y), _gap(node, 2, lane, z)
             gaps[lane] = dot(gap, gap)
-        for lane in range(_BRANCHES):
+        for lane in range(LANES):
             stack[np.uint64(height)] = node.child[lane]
             height += gaps[lane] <= squared
     return count

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..numeric.arrays import Floats, Ints, Records
 from ..numeric.jit import kernel
+from ..numeric.lanes import LANES
 from ..numeric.pool import Pool
 from ..trace.tracer import Tracer
-from .fans import LANES, SKY_CELLS, Emitters, cast_fan, empty_fan
+from .fans import SKY_CELLS, Emitters, cast_fan, empty_fan
 
 _CHUNK_RAYS = 1 << 15
 _CHUNK_ENTRIES = 1 << 18

@@ -11,7 +11,7 @@ from ..numeric.arrays import Bools, Floats, Ints, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.memory import array_at, stack_memory
 from ..numeric.sampling import Samples
-from ..numeric.vectors import TINY, Vec3, accumulate, dot, length, load, scale, store, sub
+from ..numeric.vectors import TINY, accumulate, dot, length, load, scale, store, sub
 from ..trace.queries import is_walled_off
 from ..trace.rays import bounding_sphere
 from ..trace.tracer import Tracer
@@ -97,11 +97,6 @@ def _sites_of_block(sites: Sites, anchors: Records, found: Ints) -> int:
 
 
 @helper
-def _vector(columns: Floats, row: int, member: int) -> Vec3:
-    return np.float64(columns[row, member]), np.float64(columns[row + 1, member]), np.float64(columns[row + 2, member])
-
-
-@helper
 def _weigh(site: Record, count: int, columns: Floats) -> bool:
     origin, normal, radius, nearness = (
         load(site.origin),
@@ -111,8 +106,8 @@ def _weigh(site: Record, count: int, columns: Floats) -> bool:
     )
     weighted, emphasis = 0, np.float64(site.emphasis)
     for member in range(count):
-        offset = sub(_vector(columns, _ORIGIN, member), origin)
-        weight = site_weight(offset, _vector(columns, _NORMAL, member), normal, radius, nearness)
+        offset = sub(load(columns[_ORIGIN:, member]), origin)
+        weight = site_weight(offset, load(columns[_NORMAL:, member]), normal, radius, nearness)
         columns[_WEIGHT, member] = weight * emphasis
         weighted += weight > _NEGLIGIBLE
     return weighted > 0
@@ -138,9 +133,9 @@ def _add(site: Record, count: int, columns: Floats) -> None:
     light = site_light(site)
     for member in range(count):
         shift = min(
-            max(1 + dot(gradient, sub(_vector(columns, _ORIGIN, member), origin)), _LEAST_SHIFT), 1 / _LEAST_SHIFT
+            max(1 + dot(gradient, sub(load(columns[_ORIGIN:, member]), origin)), _LEAST_SHIFT), 1 / _LEAST_SHIFT
         )
-        color, weight = turned_light(light, sub(_vector(columns, _NORMAL, member), normal)), columns[_WEIGHT, member]
+        color, weight = turned_light(light, sub(load(columns[_NORMAL:, member]), normal)), columns[_WEIGHT, member]
         columns[_COLOR, member] += color[0] * shift * weight
         columns[_COLOR + 1, member] += color[1] * shift * weight
         columns[_COLOR + 2, member] += color[2] * shift * weight
@@ -175,7 +170,7 @@ def _blend(tracer: Tracer, sites: Sites, tile: Tile, scratch: _Scratch, light: F
                         )
         for member in range(stop - start):
             is_stray[start + member] = columns[_TOTAL, member] == 0
-            store(light[start + member, 0], _vector(columns, _COLOR, member))
+            store(light[start + member, 0], load(columns[_COLOR:, member]))
             for row in light[start + member]:
                 store(row, scale(load(row), 1 / (columns[_TOTAL, member] + TINY)))
         start = stop

@@ -34,14 +34,8 @@ class Worker:
     def __init__(self, embree_path: str) -> None:
         ours, theirs = multiprocessing.Pipe()
         self._channel, self._log = Channel(ours), tempfile.TemporaryFile()  # noqa: SIM115
-        environment = (
-            _HUGE_PAGES
-            | os.environ
-            | {
-                "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),  # has the extension's wheels
-                "OPENBLAS_NUM_THREADS": "1",
-            }
-        )
+        path = os.pathsep.join(filter(os.path.isabs, sys.path))  # has the extension's wheels
+        environment = _HUGE_PAGES | os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}
         arguments = str(PACKAGE_FOLDER / "__init__.py"), str(theirs.fileno()), embree_path
         with theirs:
             self.process = subprocess.Popen(
