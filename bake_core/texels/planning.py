@@ -65,8 +65,10 @@ def plan_atlas(
         sides = np.where(stored, stored, sides)
 
     surface, charts, original = with_sides(surface, cut.charts, sides)
-    is_hollow = surface.is_back & verdict.hollow[original][charts.label]
-    hollows = Hollows(TriangleIndex.of(surface, len(scene.instances)), is_hollow, verdict.hollow_instances)
+    is_hollow, is_watched = (
+        surface.is_back & flags[original][charts.label] for flags in (verdict.hollow, verdict.watched)
+    )
+    hollows = Hollows(TriangleIndex.of(surface, len(scene.instances)), is_hollow, is_watched, verdict.hollow_instances)
     is_new = ~keeping(scene)[receiver_of(surface, charts.label)]
     charts = with_backs_mirrored(surface, charts, is_new & (settings.layout != "existing"))
     cut = cut._replace(charts=charts, texel=cut.texel[original])

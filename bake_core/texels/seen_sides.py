@@ -102,6 +102,7 @@ class Verdict(NamedTuple):
     sides: Ints  # (charts,) FRONT, BACK or BOTH
     hollow: Bools  # (charts,) its back bounds open space
     hollow_instances: Bools  # the same for whole instances that have no part in the surface
+    watched: Bools  # (charts,) a lamp or a camera sees its back
     favourite: Ints  # (charts,) FRONT or BACK, where there is room for only one
 
 
@@ -151,4 +152,6 @@ def judge_sides(scene: Scene, surface: Surface, charts: Charts, survey: Survey) 
         means.pooled(sees)[:, 0] > _IN_ROOM / 2
     )
     sides = FRONT * (is_open[:, 0] | is_doubtful) + BACK * has_back
-    return Verdict(sides, has_back & reached[:, 1], hollow_instances, np.where(prefers_back, BACK, FRONT))
+    return Verdict(
+        sides, has_back & reached[:, 1], hollow_instances, watched[:, 1], np.where(prefers_back, BACK, FRONT)
+    )

@@ -1,7 +1,7 @@
 """Texels that a wall parts from a far brighter neighbour. Bilinear filtering mixes the two, so one has to give way.
 
 Where the dark side is a room, a leak would show far more than a dark line does, and the bright texel gives way.
-Where it is a crack, or the inside of a hollow wall or of solids that overlap, it is a pocket, which gives way.
+Any other dark side is a pocket, such as a crack or the inside of a pillar. Nobody looks there, so it gives way.
 """
 
 from collections.abc import Callable
@@ -14,21 +14,18 @@ from ..numeric.arrays import Bools, Floats, Ints, Records
 from ..numeric.jit import Record, helper, kernel
 from ..numeric.pool import Pool
 from ..numeric.sampling import Samples
-from ..numeric.vectors import Vec3, along, cross, dot, length, load, sub, unit
+from ..numeric.vectors import along, cross, load, unit
 from ..post.dilate import BURIED, LIT, POCKET
-from ..trace.queries import closest_hit, is_walled_off
-from ..trace.rays import POINT, Hit, hit_position
-from ..trace.tracer import WALLS, Tracer
-from .burial import is_in_room
+from ..trace.queries import is_walled_off
+from ..trace.rays import POINT
+from ..trace.tracer import Tracer
 from .coverage import TEXEL, Coverage
+from .rooms import is_backstage, is_in_room, wall_between
 from .tile import Mapping, are_parted, place_in_texel
 
 _CONTRAST = 3  # between the two sides, below which the mix shows less than giving way would
-_HOLLOW_CONTRAST = 1.25  # the same for the inside of a wall, where giving way costs nothing
-_HEIGHT, _LENGTH = 0.5, 2.0  # texels: a wall stands taller than this, and runs on this far along one side
-_ROOM_METRES, _ROOM_TEXELS = 1.0, 64  # a room is wider than the smaller of these
-_THICKEST_WALL = 0.8  # metres; between the backs of two faces, a wider space is a corridor
-_PARALLEL = 0.8  # cosine between a wall's two faces
+_BACKSTAGE_CONTRAST = 1.25  # the same behind the scenes, where giving way costs nothing
+_LENGTH = 2.0  # texels that a wall runs on for, along one side
 _POCKET_REACH = 2  # texels from the bright side; the first row is filled from its neighbours, so those count too
 _BAND = 32
 
@@ -86,39 +83,10 @@ def _place_pair(tracer: Tracer, mapping: Mapping, page: _Page, pair: Ints, scrat
 
 
 @helper
-def _wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> tuple[Hit, Vec3]:
-    """The first face on the way from one POINT to another, a little off their surface, and the place on it."""
-    start = along(load(a.origin), load(a.face_normal), _HEIGHT * size)
-    way = sub(along(load(b.origin), load(b.face_normal), _HEIGHT * size), start)
-    hit = closest_hit(tracer, start, unit(way), length(way), WALLS)
-    return hit, hit_position(tracer.margins, start, unit(way), hit)
-
-
-@helper
-def _is_in_hollow_wall(tracer: Tracer, point: Record, beyond: Record, size: float, metre: float) -> bool:
-    """Whether a POINT lies between the backs of two near faces, one of which parts it from the other point."""
-    near, place = _wall_between(tracer, point, beyond, size)
-    if not near.is_back:
-        return False
-    far = closest_hit(tracer, place, near.normal, _THICKEST_WALL * metre, WALLS)
-    return far.is_back and dot(near.normal, far.normal) < -_PARALLEL
-
-
-@helper
-def _has_room(
-    tracer: Tracer, mapping: Mapping, samples: Samples, point: Record, beyond: Record, size: float, metre: float
-) -> bool:
-    """A wall that lacks its top or an end is long and lets light in, but is no room."""
-    return not _is_in_hollow_wall(tracer, point, beyond, size, metre) and is_in_room(
-        tracer, mapping.hollows, samples, point, min(_ROOM_METRES * metre, _ROOM_TEXELS * size)
-    )
-
-
-@helper
 def _is_pocket(tracer: Tracer, mapping: Mapping, samples: Samples, points: Records, size: float, metre: float) -> bool:
     """Whether the first of two POINTs is parted from the second, and in no room."""
-    return are_parted(tracer, points[0], points[1], size) and not _has_room(
-        tracer, mapping, samples, points[0], points[1], size, metre
+    return are_parted(tracer, points[0], points[1], size) and not is_in_room(
+        tracer, mapping.hollows, samples, points[0], points[1], size, metre
     )
 
 
@@ -138,7 +106,7 @@ def _find_pockets(
             for ny in range(max(y - _POCKET_REACH, 0), min(y + _POCKET_REACH + 1, side)):
                 for nx in range(max(x - _POCKET_REACH, 0), min(x + _POCKET_REACH + 1, side)):
                     bright = _brightness(page, ny, nx)
-                    if bright > _HOLLOW_CONTRAST * own and page.owner[ny, nx] == page.owner[y, x]:
+                    if bright > _BACKSTAGE_CONTRAST * own and page.owner[ny, nx] == page.owner[y, x]:
                         nearness = (bright - own) / ((ny - y) ** 2 + (nx - x) ** 2)
                         if nearness > best and page.age[ny, nx] == LIT:
                             best, pair[0], pair[1], pair[2], pair[3] = nearness, y, x, ny, nx
@@ -147,13 +115,15 @@ def _find_pockets(
                 if page.age[y, x] == LIT and _brightness(page, pair[2], pair[3]) > _CONTRAST * own:
                     count += _is_pocket(tracer, mapping, samples, scratch.points, size, metre)
                 else:
-                    count += _is_in_hollow_wall(tracer, scratch.points[0], scratch.points[1], size, metre)
+                    count += is_backstage(
+                        tracer, mapping.hollows, samples, scratch.points[0], scratch.points[1], size, metre
+                    )
     return count
 
 
 @helper
 def _is_wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> bool:
-    hit, place = _wall_between(tracer, a, b, size)
+    hit, place = wall_between(tracer, a, b, size)
     if hit.instance < 0:
         return False
     # A post or a blade of grass is no wall.
@@ -172,8 +142,8 @@ def _must_give_way(
     """Whether the first of two POINTs is in a pocket, or behind a wall from a room that the second is in."""
     if _is_pocket(tracer, mapping, samples, points, size, metre):
         return True
-    return _is_wall_between(tracer, points[0], points[1], size) and _has_room(
-        tracer, mapping, samples, points[1], points[0], size, metre
+    return _is_wall_between(tracer, points[0], points[1], size) and is_in_room(
+        tracer, mapping.hollows, samples, points[1], points[0], size, metre
     )
 
 
