@@ -52,10 +52,11 @@ def light_tiles_here(
 
 
 @kernel
-def _store_tile(texels: Records, lit: LitTile, image: Floats, age: Ints, near_walls: Bools) -> None:
+def _store_tile(texels: Records, lit: LitTile, image: Floats, age: Ints, near_walls: Bools, corners: Ints) -> None:
     for index in range(len(texels)):
         y, x = texels[index].y, texels[index].x
         age[y, x], near_walls[y, x] = BURIED if lit.buried[index] else LIT, lit.near_walls[index]
+        corners[y, x] = lit.corners[index]
         for channel in range(lit.values.shape[1]):
             image[y, x, channel] = lit.values[index, channel]
 
@@ -89,7 +90,7 @@ class PageLighting:
         atlas, pool = level.atlas, level.pool
         image, patches = atlas.view(baked.values, page), is_patching(level.scene)
         age, near_walls = np.full(image.shape[:2], EMPTY, np.uint8), np.zeros(image.shape[:2], np.bool_)
-
+        corners = np.zeros(image.shape[:2], np.uint8)
         peaks: list[tuple[Ints, Floats]] = []
 
         def listed(tile: Ints) -> Records:
@@ -103,7 +104,7 @@ class PageLighting:
             return some_texels(texels, weights > 0)
 
         def keep(texels: Records, lit: LitTile) -> None:
-            _store_tile(texels, lit, image, age, near_walls)
+            _store_tile(texels, lit, image, age, near_walls, corners)
             starts = np.flatnonzero(np.append(True, texels["chart"][1:] != texels["chart"][:-1]))
             peaks.append((texels["chart"][starts], np.maximum.reduceat(lit.values[:, :3] @ LUMINANCE, starts)))
             self._show_page(page, image, age)
@@ -120,7 +121,16 @@ class PageLighting:
                 is_back = np.bincount(atlas.layout.charts.label, atlas.surface.is_back) > 0
                 atlas.view(baked.backs, page)[:] = is_back[coverage.owner]
             settle_walls(
-                pool, level.tracer, level.mapping, level.samples, coverage, image, age, near_walls, level.scene.unit
+                pool,
+                level.tracer,
+                level.mapping,
+                level.samples,
+                coverage,
+                image,
+                age,
+                near_walls,
+                corners,
+                level.scene.unit,
             )
             if level.influence:  # texels that keep their light: their weight of 0 spreads to their padding
                 age[(age == EMPTY) & coverage.covered] = LIT

@@ -10,7 +10,7 @@ from ..light.lights import Lights
 from ..light.moments import DIRECTIONAL, PLAIN
 from ..light.sources import lamp_trees
 from ..light.tree import LightTree
-from ..numeric.arrays import Bools, Floats, starts_of
+from ..numeric.arrays import Bools, Floats, Ints, starts_of
 from ..numeric.sampling import Samples
 from ..post.sharpen import sharpen
 from ..quality import Quality
@@ -40,6 +40,7 @@ class LitTile(NamedTuple):
     soft: Floats  # (texels, 3) the part of the light that is not direct
     buried: Bools
     near_walls: Bools
+    corners: Ints  # as in a Tile
 
 
 class FarSide(NamedTuple):
@@ -114,6 +115,7 @@ def bake_layers(tracer: Tracer, mapping: Mapping, samples: Samples, solution: So
         soft[:, 0],
         buried_texels(tile),
         tile.near_walls,
+        tile.corners,
     )
 
 

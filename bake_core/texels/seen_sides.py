@@ -119,11 +119,14 @@ def judge_sides(scene: Scene, surface: Surface, charts: Charts, survey: Survey) 
     )
     hollow_instances = lit > entered / 4
 
-    watched, reached = means.own(survey.watched) > _WATCHED, means.own(survey.reached & (wide | escapes)) > 0
-    for _ in range(2):  # sides that face their like share one space
-        reached |= means.own(on_surface & (hits["is_back"] == [False, True]) & reached[target]) > 0.5
     areas = np.bincount(charts.label, surface.areas)
     edges, open_edges = (np.bincount(charts.label, flags.sum(1)) for flags in (charts.outline, charts.open_edges))
+    watched, reached = means.own(survey.watched) > _WATCHED, means.own(survey.reached & (wide | escapes)) > 0
+    # Sides that face their like share one space. But the inside of a sunken rock is not the underside of the ground.
+    meets_like = on_surface & (hits["is_back"] == [False, True])
+    meets_like[:, 1] &= (open_edges > 0)[survey.chart] | (hits["instance"] == survey.points["instance"])[:, 1]
+    for _ in range(2):
+        reached |= means.own(meets_like & reached[target]) > 0.5
     is_loose = (open_edges > 0.9 * edges) & (areas < _LOOSE_SHARE * areas.sum())
     is_low = means.own(hits["distance"][:, 0] < _LOW * scene.unit) > 0.75
     is_space = reached | (means.own(survey.in_room) > _IN_ROOM)

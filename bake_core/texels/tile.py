@@ -12,7 +12,7 @@ from ..atlas.surface import Surface
 from ..numeric.arrays import Bools, Floats, Ints, Records
 from ..numeric.jit import Record, helper, kernel, wide_int
 from ..numeric.sampling import Samples
-from ..numeric.vectors import along, length, load, sub
+from ..numeric.vectors import Vec3, along, length, load, sub
 from ..post.denoise import Links, smooth
 from ..trace.queries import closest_hit, is_walled_off
 from ..trace.rays import POINT
@@ -46,6 +46,7 @@ class Tile(NamedTuple):
     near_walls: Bools  # it or a neighbour has a broken link
     examined: Bools  # it has a broken link, and so was tested for being buried
     buried: Bools  # of those examined
+    corners: Ints  # uint8: the one that its anchor has moved to, from 1 to 4, or 0
 
     def apart(self, chosen: Ints) -> "Tile":
         """Some of its texels, with no links."""
@@ -56,12 +57,17 @@ class Tile(NamedTuple):
 def make_tile(tracer: Tracer, mapping: Mapping, samples: Samples, texels: Records) -> Tile:
     count = len(texels)
     links = Links(np.arange(count) - np.ascontiguousarray(texels["previous"].T), np.zeros((2, count), np.bool_))
-    tile = Tile(texels, texel_centres(tracer, mapping, texels), links, *np.zeros((5, count), np.bool_))
+    tile = Tile(
+        texels,
+        texel_centres(tracer, mapping, texels),
+        links,
+        *np.zeros((5, count), np.bool_),
+        np.zeros(count, np.uint8),
+    )
     _link(tracer, mapping, tile, np.ones(count, np.bool_))
     _mark_walls(tile, np.zeros(count, np.uint8))
-    moved = np.zeros(count, np.bool_)
-    _leave_walls(tracer, mapping, samples, tile, np.empty(1, POINT), moved)
-    _link(tracer, mapping, tile, moved)
+    _leave_walls(tracer, mapping, samples, tile, np.empty(1, POINT))
+    _link(tracer, mapping, tile, tile.corners > 0)
     return tile
 
 
@@ -93,11 +99,28 @@ def place_in_texel(tracer: Tracer, mapping: Mapping, texel: Record, x: float, y:
 
 
 @helper
-def are_parted(tracer: Tracer, a: Record, b: Record, texel: float) -> bool:
-    """Whether a wall stands between two near POINTs. The ray clears the surface's own curve, and a mere crack."""
+def place_anchor(tracer: Tracer, mapping: Mapping, texel: Record, corner: int, point: Record) -> None:
+    """In a corner, from 1 to 4, or for 0 in the middle of what the texel covers."""
+    x, y, count = 0.0, 0.0, 0
+    for quarter in range(4):
+        if texel.triangles[quarter] >= 0:
+            x, y, count = x + 0.25 + 0.5 * (quarter & 1), y + 0.25 + 0.5 * (quarter >> 1), count + 1
+    if corner:
+        x, y, count = (_CORNER if corner & 1 else 1 - _CORNER), (_CORNER if corner & 2 else 1 - _CORNER), 1
+    place_in_texel(tracer, mapping, texel, x / count, y / count, point)
+
+
+@helper
+def low_path(a: Record, b: Record, texel: float) -> tuple[Vec3, Vec3]:
+    """The ends of a ray between two near POINTs, which clears the surface's own curve, and a mere crack."""
     turn = length(sub(load(a.face_normal), load(b.face_normal)))
     height = length(sub(load(a.origin), load(b.origin))) * 0.5 * turn + CRAMPED / 4 * texel
-    start, end = along(load(a.origin), load(a.face_normal), height), along(load(b.origin), load(b.face_normal), height)
+    return along(load(a.origin), load(a.face_normal), height), along(load(b.origin), load(b.face_normal), height)
+
+
+@helper
+def are_parted(tracer: Tracer, a: Record, b: Record, texel: float) -> bool:
+    start, end = low_path(a, b, texel)
     return is_walled_off(tracer, start, end)
 
 
@@ -112,11 +135,7 @@ def _limit_bulge(tracer: Tracer, point: Record) -> None:
 @kernel
 def _place_centres(tracer: Tracer, mapping: Mapping, texels: Records, points: Records) -> None:
     for index in range(len(texels)):
-        texel, x, y, count = texels[index], 0.0, 0.0, 0
-        for quarter in range(4):
-            if texel.triangles[quarter] >= 0:
-                x, y, count = x + 0.25 + 0.5 * (quarter & 1), y + 0.25 + 0.5 * (quarter >> 1), count + 1
-        place_in_texel(tracer, mapping, texel, x / count, y / count, points[index])
+        place_anchor(tracer, mapping, texels[index], 0, points[index])
         _limit_bulge(tracer, points[index])
 
 
@@ -151,23 +170,22 @@ def _mark_walls(tile: Tile, counts: Ints) -> None:
 
 
 @kernel
-def _leave_walls(tracer: Tracer, mapping: Mapping, samples: Samples, tile: Tile, trial: Records, moved: Bools) -> None:
+def _leave_walls(tracer: Tracer, mapping: Mapping, samples: Samples, tile: Tile, trial: Records) -> None:
     """Move buried anchors to an open corner of their texels."""
-    for index in range(len(moved)):
+    for index in range(len(tile.texels)):
         if not tile.examined[index]:
             continue
         texel, buried = tile.texels[index], True
         trial[0] = tile.anchors[index]
-        for attempt in range(5):
-            if attempt:
-                x, y = (_CORNER if attempt & 1 else 1 - _CORNER), (_CORNER if attempt & 2 else 1 - _CORNER)
-                place_in_texel(tracer, mapping, texel, x, y, trial[0])
+        for corner in range(5):
+            if corner:
+                place_anchor(tracer, mapping, texel, corner, trial[0])
             size = np.float64(mapping.texel_sizes[texel.chart])
             buried = is_covered(tracer, trial[0], CRAMPED * size) or is_buried(
                 tracer, mapping.hollows, samples, trial[0], size, index
             )
             if not buried:
-                moved[index], trial[0].bulge = attempt > 0, min(trial[0].bulge, tile.anchors[index].bulge)
+                tile.corners[index], trial[0].bulge = corner, min(trial[0].bulge, tile.anchors[index].bulge)
                 tile.anchors[index] = trial[0]
                 break
         tile.buried[index] = buried

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numeric.arrays import Bools, Floats, Ints, Records
-from ..numeric.jit import Record, helper, kernel
+from ..numeric.jit import Record, helper, kernel, wide_int
 from ..numeric.pool import Pool
 from ..numeric.sampling import Samples
 from ..numeric.vectors import along, cross, load, unit
@@ -20,8 +20,8 @@ from ..trace.queries import is_walled_off
 from ..trace.rays import POINT
 from ..trace.tracer import Tracer
 from .coverage import TEXEL, Coverage
-from .rooms import is_backstage, is_in_room, wall_between
-from .tile import Mapping, are_parted, place_in_texel
+from .rooms import WALL_HEIGHT, is_backstage, is_in_room, wall_between
+from .tile import Mapping, are_parted, place_anchor
 
 _CONTRAST = 3  # between the two sides, below which the mix shows less than giving way would
 _BACKSTAGE_CONTRAST = 1.25  # the same behind the scenes, where giving way costs nothing
@@ -36,6 +36,7 @@ class _Page(NamedTuple):
     image: Floats
     age: Ints
     near_walls: Bools
+    corners: Ints
 
 
 class _Scratch(NamedTuple):
@@ -46,11 +47,11 @@ class _Scratch(NamedTuple):
 
 def settle_walls(
     pool: Pool, tracer: Tracer, mapping: Mapping, samples: Samples, coverage: Coverage, image: Floats, age: Ints,
-    near_walls: Bools, metre: float,
+    near_walls: Bools, corners: Ints, metre: float,
 ) -> None:  # fmt: skip
     """`image` is a page whose first three channels are the light, and `age` says which texels are LIT."""
     near_walls = near_walls | np.roll(near_walls, 1, 1) | np.roll(near_walls, -1, 1)  # dilation reads diagonals too
-    page = _Page(coverage.quarters, coverage.owner, image, age, near_walls)
+    page = _Page(coverage.quarters, coverage.owner, image, age, near_walls, corners)
 
     def pairs(search: Callable[[int, int, _Scratch], int]) -> Ints:
         def band(start: int, stop: int) -> Ints:
@@ -72,13 +73,13 @@ def _brightness(page: _Page, y: int, x: int) -> float:
 
 @helper
 def _place_pair(tracer: Tracer, mapping: Mapping, page: _Page, pair: Ints, scratch: _Scratch) -> float:
-    """Put the scratch's points on the two texels. Returns their size."""
+    """Put the scratch's points where the two texels were lit. Returns their size."""
     texel = scratch.texels[0]
     for end in range(2):
         texel.y, texel.x = pair[2 * end], pair[2 * end + 1]
         for quarter in range(4):
             texel.triangles[quarter] = page.quarters[texel.y, texel.x, quarter]
-        place_in_texel(tracer, mapping, texel, 0.5, 0.5, scratch.points[end])
+        place_anchor(tracer, mapping, texel, wide_int(page.corners[texel.y, texel.x]), scratch.points[end])
     return np.float64(mapping.texel_sizes[page.owner[pair[0], pair[1]]])
 
 
@@ -115,19 +116,20 @@ def _find_pockets(
                 if page.age[y, x] == LIT and _brightness(page, pair[2], pair[3]) > _CONTRAST * own:
                     count += _is_pocket(tracer, mapping, samples, scratch.points, size, metre)
                 else:
-                    count += is_backstage(
-                        tracer, mapping.hollows, samples, scratch.points[0], scratch.points[1], size, metre
-                    )
+                    count += is_backstage(tracer, mapping.hollows, scratch.points[0], scratch.points[1], size, metre)
     return count
 
 
 @helper
 def _is_wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> bool:
-    hit, place = wall_between(tracer, a, b, size)
+    up, height = load(a.face_normal), WALL_HEIGHT * size
+    hit, place = wall_between(
+        tracer, along(load(a.origin), up, height), along(load(b.origin), load(b.face_normal), height)
+    )
     if hit.instance < 0:
         return False
     # A post or a blade of grass is no wall.
-    aside = unit(cross(hit.normal, load(a.face_normal)))
+    aside = unit(cross(hit.normal, up))
     for side in (-_LENGTH, _LENGTH):
         further = along(place, aside, side * size)
         if is_walled_off(tracer, along(further, hit.normal, size / 2), along(further, hit.normal, -size / 2)):
