@@ -15,6 +15,9 @@ from ..trace.tracer import WALLS, Tracer
 
 CRAMPED = 0.15  # texels; a face nearer than this covers a point as surely as a wall around it does
 _RAYS, _MOST_OPEN = 8, 2
+_ROOM_RAYS, _LEAST_WIDE = 16, 3  # in the corner of a room, a quarter of them go far
+_MOST_SOLID = 0.2
+_LOWEST_ROOM = 0.06  # of its width
 
 
 class Hollows(NamedTuple):
@@ -27,7 +30,7 @@ class Hollows(NamedTuple):
 
 
 @helper
-def is_solid(hollows: Hollows, hit: Hit) -> bool:
+def _is_solid(hollows: Hollows, hit: Hit) -> bool:
     if hit.instance < 0 or not hit.is_back or hollows.instances[hit.instance]:
         return False
     triangle = triangle_hit(hollows.lookup, hit)
@@ -47,12 +50,27 @@ def is_buried(tracer: Tracer, hollows: Hollows, samples: Samples, point: Record,
     for ray in range(_RAYS):
         direction = cosine_direction(samples, load(point.face_normal), number * _RAYS + ray)
         hit = closest_hit(tracer, load(point.origin), direction, FAR, WALLS)
-        open_rays += not (hit.distance < CRAMPED * texel or is_solid(hollows, hit))
+        open_rays += not (hit.distance < CRAMPED * texel or _is_solid(hollows, hit))
         if open_rays > _MOST_OPEN or open_rays == ray + 1 == 2:
             return False
         if open_rays == 0 and ray + 1 == _RAYS // 2:
             break
     return True
+
+
+@helper
+def is_in_room(tracer: Tracer, hollows: Hollows, samples: Samples, point: Record, width: float) -> bool:
+    """Whether it opens onto a space of that width. Inside solids that overlap, some rays meet fronts, but not all."""
+    if is_covered(tracer, point, _LOWEST_ROOM * width):
+        return False
+    wide, solid = 0, 0
+    for ray in range(_ROOM_RAYS):
+        hit = closest_hit(
+            tracer, load(point.origin), cosine_direction(samples, load(point.face_normal), ray), FAR, WALLS
+        )
+        if hit.distance > width:
+            wide, solid = wide + 1, solid + _is_solid(hollows, hit)
+    return wide >= _LEAST_WIDE and solid <= _MOST_SOLID * wide
 
 
 def buried_points(tracer: Tracer, hollows: Hollows, samples: Samples, points: Records, texel: Floats) -> Bools:

@@ -21,6 +21,8 @@ from .burial import CRAMPED, Hollows, is_buried, is_covered
 from .points import place_point
 
 _CORNER = 0.05  # texels in from a corner, where a buried anchor looks for open space
+# Levels have round sizes, so a wall often runs through texels' very centres, which then see both of its sides.
+_OFF_CENTRE = 0.043, 0.027  # added to the sum over a texel's quarters
 _SHELTER = 3  # texels
 
 
@@ -101,7 +103,7 @@ def place_in_texel(tracer: Tracer, mapping: Mapping, texel: Record, x: float, y:
 @helper
 def place_anchor(tracer: Tracer, mapping: Mapping, texel: Record, corner: int, point: Record) -> None:
     """In a corner, from 1 to 4, or for 0 in the middle of what the texel covers."""
-    x, y, count = 0.0, 0.0, 0
+    (x, y), count = _OFF_CENTRE, 0
     for quarter in range(4):
         if texel.triangles[quarter] >= 0:
             x, y, count = x + 0.25 + 0.5 * (quarter & 1), y + 0.25 + 0.5 * (quarter >> 1), count + 1

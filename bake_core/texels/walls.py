@@ -16,16 +16,19 @@ from ..numeric.pool import Pool
 from ..numeric.sampling import Samples
 from ..numeric.vectors import along, cross, load, unit
 from ..post.dilate import BURIED, LIT, POCKET
-from ..trace.queries import is_walled_off
+from ..trace.queries import is_walled_off, wall_between
 from ..trace.rays import POINT
 from ..trace.tracer import Tracer
+from .backstage import is_backstage
+from .burial import is_in_room
 from .coverage import TEXEL, Coverage
-from .rooms import WALL_HEIGHT, is_backstage, is_in_room, wall_between
 from .tile import Mapping, are_parted, place_anchor
 
 _CONTRAST = 3  # between the two sides, below which the mix shows less than giving way would
 _BACKSTAGE_CONTRAST = 1.25  # the same behind the scenes, where giving way costs nothing
-_LENGTH = 2.0  # texels that a wall runs on for, along one side
+_BLACK = 0.002  # of the light beyond the wall
+_HEIGHT, _LENGTH = 0.5, 2.0  # texels: a wall stands taller than this, and runs on this far along one side
+_ROOM_METRES, _ROOM_TEXELS = 1.0, 64  # a room is wider than the smaller of these
 _POCKET_REACH = 2  # texels from the bright side; the first row is filled from its neighbours, so those count too
 _BAND = 32
 
@@ -84,11 +87,30 @@ def _place_pair(tracer: Tracer, mapping: Mapping, page: _Page, pair: Ints, scrat
 
 
 @helper
+def _room_width(size: float, metre: float) -> float:
+    return min(_ROOM_METRES * metre, _ROOM_TEXELS * size)
+
+
+@helper
 def _is_pocket(tracer: Tracer, mapping: Mapping, samples: Samples, points: Records, size: float, metre: float) -> bool:
     """Whether the first of two POINTs is parted from the second, and in no room."""
     return are_parted(tracer, points[0], points[1], size) and not is_in_room(
-        tracer, mapping.hollows, samples, points[0], points[1], size, metre
+        tracer, mapping.hollows, samples, points[0], _room_width(size, metre)
     )
+
+
+@helper
+def _pair_with_brighter(page: _Page, y: int, x: int, pair: Ints) -> bool:
+    """The lit texel of its chart that would mix most light into it, if any would."""
+    own, best, side = _brightness(page, y, x), 0.0, len(page.age)
+    for ny in range(max(y - _POCKET_REACH, 0), min(y + _POCKET_REACH + 1, side)):
+        for nx in range(max(x - _POCKET_REACH, 0), min(x + _POCKET_REACH + 1, side)):
+            bright = _brightness(page, ny, nx)
+            if bright > _BACKSTAGE_CONTRAST * own and page.owner[ny, nx] == page.owner[y, x]:
+                nearness = (bright - own) / ((ny - y) ** 2 + (nx - x) ** 2)
+                if nearness > best and page.age[ny, nx] == LIT:
+                    best, pair[0], pair[1], pair[2], pair[3] = nearness, y, x, ny, nx
+    return best > 0
 
 
 @kernel
@@ -96,33 +118,23 @@ def _find_pockets(
     tracer: Tracer, mapping: Mapping, samples: Samples, page: _Page, metre: float, start: int, stop: int,
     scratch: _Scratch,
 ) -> int:  # fmt: skip
-    count, side = 0, len(page.age)
+    count, points = 0, scratch.points
     for y in range(start, stop):
-        for x in range(side):
+        for x in range(len(page.age)):
             if not page.near_walls[y, x]:
                 continue
-            pair, own, best = scratch.found[count], _brightness(page, y, x), 0.0
-            if not (page.age[y, x] == LIT or (page.age[y, x] == BURIED and own)):
-                continue
-            for ny in range(max(y - _POCKET_REACH, 0), min(y + _POCKET_REACH + 1, side)):
-                for nx in range(max(x - _POCKET_REACH, 0), min(x + _POCKET_REACH + 1, side)):
-                    bright = _brightness(page, ny, nx)
-                    if bright > _BACKSTAGE_CONTRAST * own and page.owner[ny, nx] == page.owner[y, x]:
-                        nearness = (bright - own) / ((ny - y) ** 2 + (nx - x) ** 2)
-                        if nearness > best and page.age[ny, nx] == LIT:
-                            best, pair[0], pair[1], pair[2], pair[3] = nearness, y, x, ny, nx
-            if best:
-                size = _place_pair(tracer, mapping, page, pair, scratch)
-                if page.age[y, x] == LIT and _brightness(page, pair[2], pair[3]) > _CONTRAST * own:
-                    count += _is_pocket(tracer, mapping, samples, scratch.points, size, metre)
-                else:
-                    count += is_backstage(tracer, mapping.hollows, scratch.points[0], scratch.points[1], size, metre)
+            pair, own, is_lit = scratch.found[count], _brightness(page, y, x), page.age[y, x] == LIT
+            if (is_lit or (page.age[y, x] == BURIED and own > 0)) and _pair_with_brighter(page, y, x, pair):
+                size, bright = _place_pair(tracer, mapping, page, pair, scratch), _brightness(page, pair[2], pair[3])
+                count += is_backstage(
+                    tracer, mapping.hollows, points[0], points[1], size, metre, own < _BLACK * bright
+                ) or (is_lit and bright > _CONTRAST * own and _is_pocket(tracer, mapping, samples, points, size, metre))
     return count
 
 
 @helper
 def _is_wall_between(tracer: Tracer, a: Record, b: Record, size: float) -> bool:
-    up, height = load(a.face_normal), WALL_HEIGHT * size
+    up, height = load(a.face_normal), _HEIGHT * size
     hit, place = wall_between(
         tracer, along(load(a.origin), up, height), along(load(b.origin), load(b.face_normal), height)
     )
@@ -145,7 +157,7 @@ def _must_give_way(
     if _is_pocket(tracer, mapping, samples, points, size, metre):
         return True
     return _is_wall_between(tracer, points[0], points[1], size) and is_in_room(
-        tracer, mapping.hollows, samples, points[1], points[0], size, metre
+        tracer, mapping.hollows, samples, points[1], _room_width(size, metre)
     )
 
 

@@ -6,8 +6,8 @@ from numba import types
 from ..numeric.arrays import Records
 from ..numeric.jit import helper, wide_int
 from ..numeric.memory import array_at, stack_memory
-from ..numeric.vectors import ONE, ZERO, Vec3, combine, dot, load, mul, scale, store, sub, unit
-from .rays import Hit
+from ..numeric.vectors import ONE, ZERO, Vec3, combine, dot, length, load, mul, scale, store, sub, unit
+from .rays import Hit, hit_position
 from .see_through import (
     BLOCKERS,
     CONTEXT_WORDS,
@@ -109,6 +109,14 @@ def first_surface(tracer: Tracer, origin: Vec3, direction: Vec3, reach: float, k
         if passed[3] < hit.distance:
             tint = mul(tint, load(passed))
     return hit, tint
+
+
+@helper
+def wall_between(tracer: Tracer, start: Vec3, end: Vec3) -> tuple[Hit, Vec3]:
+    """The first opaque face on the way, and the place on it."""
+    way = sub(end, start)
+    hit = closest_hit(tracer, start, unit(way), length(way), WALLS)
+    return hit, hit_position(tracer.margins, start, unit(way), hit)
 
 
 @helper

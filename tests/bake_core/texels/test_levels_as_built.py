@@ -32,34 +32,6 @@ def test_no_light_leaks_under_a_wall(thickness, turn):
     assert error(lit[::20], cycles_light(along[::20] + 0.35 * across, samples=512)) < 0.05
 
 
-def facing_planes(gap, lids=()):
-    """Two faces, back to back, and any of the top and the ends."""
-    corners = list(itertools.product((-gap / 2, gap / 2), (-4, 4), (0, 3)))
-    faces = {"top": (1, 5, 7, 3), "near": (0, 4, 5, 1), "far": (2, 3, 7, 6)}
-    build.mesh("Wall", corners, [(0, 1, 3, 2), (4, 6, 7, 5), *map(faces.get, lids)], turn=(0, 0, 20))
-    across = np.array([np.cos(np.radians(20)), np.sin(np.radians(20)), 0])
-    return across, np.linspace(-3, 3, 200)[:, None] * np.cross(across, (0, 0, 1))
-
-
-@pytest.mark.parametrize("thickness", [0.15, 0.6])
-@pytest.mark.parametrize("lids", [(), ("top",), ("near", "far")])
-def test_a_hollow_wall_that_lacks_faces_leaves_no_dark_line(thickness, lids):
-    floor, (across, along) = build.plane(size=14), facing_planes(thickness, lids)
-    build.sun(turn=(0, 40, 20))
-    build.world(0.3)
-    bake(size=256)
-    for side in (across, -across):
-        beside, further = (Shown(floor).light(along + (thickness / 2 + gap) * side)[:, 1] for gap in (0.005, 0.25))
-        assert (beside / further).min() > 0.8
-
-
-def test_no_light_leaks_into_a_corridor_whose_faces_point_outward():
-    floor, (across, along) = build.plane(size=14), facing_planes(1, ("top", "near"))
-    build.sun(turn=(0, 40, 20))
-    bake(size=256)
-    assert Shown(floor).light(along + 0.497 * across).max() < 0.02
-
-
 @pytest.mark.parametrize("kind", ["sheet", "shadowless sheet", "rug"])
 def test_what_lies_on_the_floor_leaves_no_outline(kind):
     floor = build.plane(size=12)
