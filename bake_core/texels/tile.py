@@ -53,19 +53,14 @@ class Tile(NamedTuple):
     def apart(self, chosen: Ints) -> "Tile":
         """Some of its texels, with no links."""
         links = Links(np.tile(np.arange(len(chosen)), (2, 1)), np.zeros((2, len(chosen)), np.bool_))
-        return Tile(self.texels[chosen], self.anchors[chosen], links, *(flags[chosen] for flags in self[3:]))
+        return Tile._make([self.texels[chosen], self.anchors[chosen], links, *(field[chosen] for field in self[3:])])
 
 
 def make_tile(tracer: Tracer, mapping: Mapping, samples: Samples, texels: Records) -> Tile:
     count = len(texels)
     links = Links(np.arange(count) - np.ascontiguousarray(texels["previous"].T), np.zeros((2, count), np.bool_))
-    tile = Tile(
-        texels,
-        texel_centres(tracer, mapping, texels),
-        links,
-        *np.zeros((5, count), np.bool_),
-        np.zeros(count, np.uint8),
-    )
+    flags, corners = np.zeros((5, count), np.bool_), np.zeros(count, np.uint8)
+    tile = Tile._make([texels, texel_centres(tracer, mapping, texels), links, *flags, corners])
     _link(tracer, mapping, tile, np.ones(count, np.bool_))
     _mark_walls(tile, np.zeros(count, np.uint8))
     _leave_walls(tracer, mapping, samples, tile, np.empty(1, POINT))
