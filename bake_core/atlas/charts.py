@@ -71,7 +71,9 @@ def face_charts(surface: Surface, span: slice) -> Charts:
 def uv_islands(surface: Surface, uvs: Floats, span: slice) -> Charts:
     """The charts that the given (triangles, 3, 2) UVs already have."""
     mesh = half_edges_of(surface, span, uvs[span])
-    return _charts(mesh, connected(mesh.twins, np.ones(len(mesh.twins), np.bool_), mesh.faces), uvs[span])
+    islands = _charts(mesh, connected(mesh.twins, np.ones(len(mesh.twins), np.bool_), mesh.faces), uvs[span])
+    # A seam in the UVs does not open a solid.
+    return islands._replace(open_edges=(half_edges_of(surface, span).twins == NO_TWIN).reshape(-1, 3))
 
 
 def _flatten_and_split(mesh: HalfEdges, labels: Ints, longest: Floats) -> Charts:

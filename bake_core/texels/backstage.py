@@ -36,7 +36,7 @@ def is_backstage(
     if wall.is_back and _is_in_shell(tracer, hollows, wall, foot, load(point.face_normal), texel, metre, is_black):
         return True
     is_hidden = _is_hidden_back(hollows, wall) or triangle_hit(hollows.lookup, wall) < 0
-    return is_hidden and wall.normal[2] < -_UPRIGHT and not _is_walled_in(tracer, start, metre)
+    return is_hidden and wall.normal[2] < -_UPRIGHT and (is_black or not _is_walled_in(tracer, start, metre))
 
 
 @helper

@@ -36,6 +36,7 @@ _SKYWARD = 0.6  # share of its rays that do
 _WATCHED = 0.03  # share of a side that a lamp or a camera must see
 # Of a side's rays that end on an open side or in the sky, the share that must do the first.
 _SEEN, _GLIMPSED = 0.3, 0.05  # the second is enough for a front, and out of doors
+_STOOD_ON = 0.002  # and this for a front under the open sky, which something then stands on
 _ROOMY = 1.5  # metres
 _IN_ROOM = 0.15  # share of its walks that must be in a room, where they find no light
 _FEW_POINTS = 8  # on a chart, which may all have missed the part of its front that shows
@@ -154,7 +155,8 @@ def judge_sides(scene: Scene, surface: Surface, charts: Charts, survey: Survey) 
     is_doubtful = (np.bincount(survey.chart, minlength=len(areas)) < _FEW_POINTS) & (
         means.pooled(sees)[:, 0] > _IN_ROOM / 2
     )
-    sides = FRONT * (is_open[:, 0] | is_doubtful) + BACK * has_back
+    is_ground = (sky[:, 0] > _SKYWARD) & (view[:, 0] > _STOOD_ON)  # even if it is also a cellar's ceiling
+    sides = FRONT * (is_open[:, 0] | is_doubtful | is_ground) + BACK * has_back
     return Verdict(
         sides, has_back & reached[:, 1], hollow_instances, watched[:, 1], np.where(prefers_back, BACK, FRONT)
     )

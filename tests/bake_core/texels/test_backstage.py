@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import build
 from support.addon import bake
-from support.measure import Shown
+from support.measure import Shown, grid
 
 
 def facing_planes(gap, lids=()):
@@ -67,11 +67,13 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("below", ["void", "sea"])
+@pytest.mark.parametrize("below", ["void", "sea", "cellar"])
 def test_what_is_sunk_into_the_ground_leaves_no_dark_line_on_either(shape, below):
     ground, obj = build.plane(size=14), SHAPES[shape]()
     if below == "sea":
         build.plane("Sea", 30, at=(0, 0, -3))
+    elif below == "cellar":
+        without(build.box("Cellar", (12, 12, 3), at=(0, 0, -1.49), inward=True), BOTTOM)
     build.sun(turn=(0, 50, 0))
     build.world(0.2)
     bake(size=384)
@@ -83,11 +85,20 @@ def test_what_is_sunk_into_the_ground_leaves_no_dark_line_on_either(shape, below
     assert (low / high).min() > 0.85
 
 
-def test_the_inside_of_a_sunken_rock_gets_no_texels():
-    build.plane(size=14)
-    rocks = [build.box("Rock", 1, at=(2 * x, 0, 0), turn=(10 * x, 15, 20)) for x in range(-2, 3)]
+@pytest.mark.parametrize("bakes", [1, 2])
+def test_the_inside_of_a_sunken_rock_gets_no_texels(bakes):
+    """A second bake judges the sides from the first one's UVs. Texels for a back are mirrored."""
+    build.plane(size=30)
+    random = np.random.default_rng(0)
+    rocks = [
+        build.box("Rock", random.uniform(0.4, 1.3, 3), at=place, turn=random.uniform(-15, 15, 3))
+        for place in grid(6, 4, 0.1)
+    ]
     build.sun()
-    bake()
+    for _ in range(bakes):
+        bake(size=512)
+    uvs = Shown(*rocks).uvs
+    assert np.linalg.det(uvs[:, 1:] - uvs[:, :1]).min() > 0
     assert not any("LightmapBack" in rock.data.attributes for rock in rocks)
 
 
