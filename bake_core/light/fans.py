@@ -46,7 +46,9 @@ _BUNDLE = np.dtype(
 
 _SHARE_BYTES, _LIST_BYTES = 4 * (BINS + COLUMNS), 8 * LANES
 _ALIKE = 0.95  # cosine between the normals of points that can share a fan
-_TRUSTED = 3  # times a point's own light: a leaf's only patch, up to this bright, cannot leak much
+# Times a point's own light. A leaf's only patch is trusted between these: a brighter one may leak through a wall, and
+# a darker one may lie in a hollow behind it.
+_DARKEST_TRUSTED, _BRIGHTEST_TRUSTED = 0.03, 3
 
 
 class Emitters(NamedTuple):
@@ -103,7 +105,7 @@ def cast_fan(
         for lane in range(LANES):
             place = octree_key(octree.cube, load(bundle.position[:, lane]), load(bundle.normal[:, lane]))
             bundle.key[lane] = place if (bundle.emitter[lane] == LOST) & (bundle.weight[lane] != 0) else NOWHERE
-        _find_patches(tracer, emitters, _TRUSTED * expected, bundle)
+        _find_patches(tracer, emitters, expected, bundle)
     _share_out(fan)
 
 
@@ -165,7 +167,7 @@ def _trace(tracer: Tracer, origin: Vec3, reach: float, key: int, bundle: Record,
 
 
 @helper
-def _find_patches(tracer: Tracer, emitters: Emitters, trusted: float, bundle: Record) -> None:
+def _find_patches(tracer: Tracer, emitters: Emitters, expected: float, bundle: Record) -> None:
     patches, count = emitters.patches, 0
     leaves = array_at(stack_memory(_LIST_BYTES), LANES, np.int64)
     doubtful = array_at(stack_memory(_LIST_BYTES), LANES, np.uint64)
@@ -173,9 +175,10 @@ def _find_patches(tracer: Tracer, emitters: Emitters, trusted: float, bundle: Re
     for lane in range(LANES):
         if leaves[lane] != NO_LEAF:
             leaf = np.uint64(leaves[lane])
-            is_dim = luminance(load(emitters.radiance[SKY_CELLS:][leaf])) < trusted
+            brightness = luminance(load(emitters.radiance[SKY_CELLS:][leaf]))
+            is_usual = (brightness >= _DARKEST_TRUSTED * expected) & (brightness < _BRIGHTEST_TRUSTED * expected)
             bundle.emitter[lane], doubtful[np.uint64(count)] = SKY_CELLS + leaves[lane], lane
-            count += not (is_dim & (patches.table[leaf].following == NO_PATCH))
+            count += not (is_usual & (patches.table[leaf].following == NO_PATCH))
     for lane in doubtful[:count]:
         patch = find_patch(tracer, patches, wide_int(leaves[lane]), load(bundle.position[:, lane]))
         bundle.emitter[lane] = LOST if patch == NO_PATCH else SKY_CELLS + patch

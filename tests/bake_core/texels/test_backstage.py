@@ -76,7 +76,7 @@ def test_what_is_sunk_into_the_ground_leaves_no_dark_line_on_either(shape, below
         without(build.box("Cellar", (12, 12, 3), at=(0, 0, -1.49), inward=True), BOTTOM)
     build.sun(turn=(0, 50, 0))
     build.world(0.2)
-    bake(size=384)
+    bake(size=384, adaptive=False)
     (beside, further), _ = outlines(obj, (0.004, 0.2), 1e-4)
     assert (Shown(ground).light(beside) / Shown(ground).light(further)).min() > 0.85
     low, high = (
