@@ -8,7 +8,7 @@ from ..atlas.sides import triangle_hit
 from ..numeric.jit import Record, helper
 from ..numeric.sampling import on_circle
 from ..numeric.vectors import Vec3, along, cross, dot, load, scale, unit
-from ..trace.queries import closest_hit, wall_between
+from ..trace.queries import closest_hit, is_walled_off, wall_between
 from ..trace.rays import FAR, Hit
 from ..trace.tracer import WALLS, Tracer
 from .burial import Hollows
@@ -36,7 +36,11 @@ def is_backstage(
     if wall.is_back and _is_in_shell(tracer, hollows, wall, foot, load(point.face_normal), texel, metre, is_black):
         return True
     is_hidden = _is_hidden_back(hollows, wall) or triangle_hit(hollows.lookup, wall) < 0
-    return is_hidden and wall.normal[2] < -_UPRIGHT and (is_black or not _is_walled_in(tracer, start, metre))
+    if not (is_hidden and wall.normal[2] < -_UPRIGHT):
+        return False
+    return (is_black and _hangs(tracer, start, load(point.face_normal), metre)) or not _is_walled_in(
+        tracer, start, metre
+    )
 
 
 @helper
@@ -62,12 +66,20 @@ def _is_in_shell(
     roof, floor = closest_hit(tracer, middle, _UP, FAR, WALLS), closest_hit(tracer, middle, _DOWN, FAR, WALLS)
     left = closest_hit(tracer, middle, aside, FAR, WALLS)
     right = closest_hit(tracer, middle, scale(aside, -1.0), FAR, WALLS)
-    is_sealed = is_black and left.instance >= 0 and right.instance >= 0
+    is_sealed = is_black and _is_hidden_back(hollows, left) and _is_hidden_back(hollows, right)
     if _is_hidden_back(hollows, roof) and (is_sealed or roof.distance + floor.distance < _LOW * metre):
         return True
     is_narrow = max(far.distance, left.distance + right.distance) < _NARROW * metre
     is_roofless = roof.instance < 0 and _is_hidden_back(hollows, far)
     return (is_narrow or is_roofless) and (_is_hidden_back(hollows, left) or _is_hidden_back(hollows, right))
+
+
+@helper
+def _hangs(tracer: Tracer, place: Vec3, normal: Vec3, metre: float) -> bool:
+    """Whether the surface at a place ends above the floor, as a sunken rock does. The wall of a cellar does not."""
+    drop = closest_hit(tracer, place, _DOWN, FAR, WALLS).distance
+    low = along(place, _DOWN, 0.9 * drop)
+    return not (_NEAR * metre < drop < FAR and is_walled_off(tracer, low, along(low, normal, -_NEAR * metre / 4)))
 
 
 @helper

@@ -121,3 +121,14 @@ def test_no_light_leaks_into_a_plain_cube_that_stands_in_the_ground(holds):
             Shown(post).light(points, normals) for [points], normals in (outlines(post, [0], z) for z in (2.796, 2.6))
         )
         assert (top / lower).max() < 1.3
+
+
+@pytest.mark.parametrize("role", ["receive", "cast"])
+@pytest.mark.parametrize("turn", [0, 180])
+def test_no_light_leaks_through_a_floor_that_is_one_plane(role, turn):
+    house = build.box("House", (5, 5, 6), inward=True)
+    build.plane(size=6, at=(0, 0, 0.13), turn=(turn, 0, 0)).lumel.role = role
+    build.lamp(at=(0, 0, 2))
+    bake(size=256)
+    below, above = (Shown(house).light(np.linspace((-2, 2.5, z), (2, 2.5, z), 50), (0, -1, 0)) for z in (0.127, 0.6))
+    assert below.max() < 0.005 * above.mean()
