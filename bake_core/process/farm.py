@@ -1,5 +1,6 @@
 """Lighting tiles on a Dask cluster. Its workers run the same code as a local bake, so the pixels are the same."""
 
+import pickle
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -75,11 +76,9 @@ def light_tiles_on(
 ) -> None:
     """A `TileRunner`, once it has the address. A lost worker's tiles are done again by the others."""
     with cluster(address) as client:
-        # In a dictionary of its own, since Dask looks into tuples.
-        name, [shared] = (
-            uuid.uuid4().hex,
-            client.scatter([{"level": level.portable(), "code": own_code()}], broadcast=True, hash=False),
-        )
+        # A task, which Dask can run again. Of scattered data it may keep one copy, and lose that with its worker.
+        shared = client.submit(pickle.loads, pickle.dumps({"level": level.portable(), "code": own_code()}), pure=False)
+        name = uuid.uuid4().hex
         listed = [texels for tile in tiles if len(texels := tile())]
         futures = [client.submit(_light_tile, name, shared, texels, pure=False, retries=2) for texels in listed]
         level.pool.collect(

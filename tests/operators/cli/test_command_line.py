@@ -164,10 +164,16 @@ def farm():
             "--nthreads=1",
             "--host=127.0.0.1",
         ]
-        workers = [subprocess.Popen(command, env=os.environ | environment, stderr=subprocess.DEVNULL) for _ in range(2)]
+        workers = []
+
+        def add_worker():
+            workers.append(subprocess.Popen(command, env=os.environ | environment, stderr=subprocess.DEVNULL))
+
+        add_worker()
+        add_worker()
         with distributed.Client(cluster) as client:
             client.wait_for_workers(2, timeout=60)
-        yield cluster, workers
+        yield cluster, workers, add_worker
         for worker in workers:
             worker.kill()
             worker.wait()
@@ -178,8 +184,8 @@ def baked_pixels(path):
     return pixels(bpy.data.objects["Floor"]["lightmap_image"])
 
 
-def test_farm_gives_the_same_pixels_even_if_a_worker_dies(tmp_path, farm):
-    cluster, workers = farm
+def test_farm_gives_the_same_pixels_even_if_its_workers_die(tmp_path, farm):
+    cluster, workers, add_worker = farm
     source, settings = level(tmp_path / "level.blend"), ["--size", "1024", "--bounces", "-1"]
     for x in range(12):
         build.box(at=(x - 6, 3, 0.5), size=0.9)
@@ -192,7 +198,9 @@ def test_farm_gives_the_same_pixels_even_if_a_worker_dies(tmp_path, farm):
         while not all(worker.processing for worker in list(cluster.scheduler.workers.values())):
             assert run.poll() is None, "the workers were never both busy"
             time.sleep(0.005)
-        workers[0].kill()
+        for worker in workers:
+            worker.kill()
+        add_worker()
         assert run.wait(200) == 0
     assert np.array_equal(baked_pixels(tmp_path / "farm.blend"), baked_pixels(tmp_path / "local.blend"))
 
@@ -250,7 +258,7 @@ def test_farm_refuses_other_code_and_notices_its_last_worker_go(farm, monkeypatc
     from lumel.bake_core.errors import BakeError
     from lumel.bake_core.process import farm as code
 
-    cluster, workers = farm
+    cluster, workers, _ = farm
     with monkeypatch.context() as patch, pytest.raises(BakeError, match="has other code"):
         patch.setattr(code, "code_digest", lambda *_: "other")
         with code.cluster(cluster.scheduler_address):
